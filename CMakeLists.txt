@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(loopscope VERSION 0.1.0 LANGUAGES C CXX)
+
+option(LOOPSCOPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(LOOPSCOPE_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${LOOPSCOPE_WERROR}>:-Werror>)
+
+set(LOOPSCOPE_ROOT ${PROJECT_SOURCE_DIR})
+# The build folder is laid out like an installation, so bin/loopscope finds the probes by one rule in both.
+set(LOOPSCOPE_PROBE_DIR lib/loopscope)
+
+add_subdirectory(loopcore)

@@ -1,0 +1,22 @@
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libuv REQUIRED IMPORTED_TARGET GLOBAL libuv>=1.44.2)
+
+# Code that is loaded into other people's programs exports nothing by accident.
+function(loopcore_guest_code target)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections -fno-plt)
+endfunction()
+
+# A module for such a program needs the C library alone. It binds its imports at once, so a missing one fails the load
+# and not a later call. It is never unloaded, because libuv's imports and the helper thread point into it.
+function(loopcore_guest_module target)
+  loopcore_guest_code(${target})
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
+    LINKER:-z,now,-z,nodelete,--exclude-libs,ALL,--gc-sections,--as-needed)
+endfunction()
+
+add_subdirectory(segment)
+add_subdirectory(probe)
+add_subdirectory(node)

@@ -1,0 +1,45 @@
+/** What the probe uses of lib/internal/timers.js, linkedlist.js and process/task_queues.js. */
+export interface Scheduler {
+  lists: LinkedLists;
+  timerListMap: Record<string, TimerList>;
+  immediateQueue: ImmediateQueue;
+  immediateInfo: Uint32Array;
+  tickQueue: TickQueue;
+}
+
+export interface Linked {
+  _idleNext: Linked | null;
+}
+
+export interface TimerList extends Linked {
+  msecs: number;
+}
+
+export interface Timer extends Linked {
+  _idleTimeout: number;
+  _onTimeout: unknown;
+  _repeat: number | null;
+  _destroyed: boolean;
+}
+
+export interface LinkedLists {
+  append: (list: TimerList, timer: Timer) => void;
+  remove: (timer: Timer) => void;
+  peek: (list: TimerList) => Timer | null;
+}
+
+export interface Immediate {
+  _onImmediate: unknown;
+  _destroyed: boolean;
+}
+
+export interface ImmediateQueue {
+  tail: Immediate | null;
+  append(immediate: Immediate): void;
+  remove(immediate: Immediate): void;
+}
+
+export interface TickQueue {
+  push(tick: object): void;
+  shift(): object | null;
+}

@@ -1,0 +1,226 @@
+// Counts Node's timers, immediates and ticks as they are queued and taken, and notes when each timer is due.
+//
+// No hook calls the program's code, so none appears in a stack trace. None uses a global that a program could replace.
+'use strict';
+
+/** @import { Addon } from './addon' */
+/** @import { Immediate, Linked, Scheduler, Timer } from './node-internals' */
+
+// Indices into the addon's `exchange`, as in node_probe.h.
+const NOW = 0;
+const DUE = 1;
+const DELAY = 2;
+const HOLDS_TIMER = 3;
+const HOLDS_IMMEDIATES = 4;
+const BATCH_TAKEN = 5;
+
+// Indices of depths in the addon's `queues`, as in the segment. Each peak follows its depth.
+const TIMERS = 0;
+const IMMEDIATES = 2;
+const TICKS = 4;
+
+/** Lets a subclass put its private fields on an existing object, where nothing else can see them. */
+class Existing {
+  /** @param {object} object */
+  constructor(object) {
+    return object;
+  }
+}
+
+class DueTime extends Existing {
+  #due = 0.5;
+
+  /** @type {(timer: object, due: number) => void} */
+  static set(timer, due) {
+    (#due in timer ? timer : new DueTime(timer)).#due = due;
+  }
+
+  /** @type {(timer: object) => number} */
+  static get(timer) {
+    return #due in timer ? timer.#due : -1;
+  }
+}
+
+/** @type {(queues: Int32Array, queue: number, depth: number) => void} */
+function setDepth(queues, queue, depth) {
+  queues[queue] = depth;
+  if (depth > queues[queue + 1]) queues[queue + 1] = depth;
+}
+
+/** @type {(item: Linked) => boolean} */
+function isListed(item) {
+  return !!item._idleNext && item._idleNext !== item;
+}
+
+/**
+ * @param {Scheduler} scheduler
+ * @param {Addon} addon
+ * @param {Float64Array} exchange
+ * @param {Int32Array} queues
+ */
+function hookTimers({ lists, timerListMap }, { readClock, timerFires }, exchange, queues) {
+  const { append, remove, peek } = lists;
+  let armed = 0;
+  for (const list of Object.values(timerListMap)) {
+    for (let item = list._idleNext; item && item !== list; item = item._idleNext) armed++;
+  }
+  setDepth(queues, TIMERS, armed);
+
+  /** @type {Timer | null} */
+  let firing = null;
+  let firedAt = 0.5;
+  /** @type {unknown} */
+  let callback;
+
+  lists.append = (list, timer) => {
+    if (!isListed(timer)) setDepth(queues, TIMERS, ++armed);
+    // Node counts an interval's next period from the start of its callback.
+    if (timer === firing && timer._repeat) {
+      DueTime.set(timer, firedAt + list.msecs);
+    } else {
+      readClock();
+      DueTime.set(timer, exchange[NOW] + list.msecs);
+    }
+    append(list, timer);
+  };
+
+  lists.remove = (timer) => {
+    if (isListed(timer)) queues[TIMERS] = --armed;
+    remove(timer);
+    // Cancelling marks a timer first. Any other is removed in order to be fired.
+    if (timer._destroyed || !timer._onTimeout) return;
+    firing = timer;
+    callback = timer._onTimeout;
+    exchange[HOLDS_TIMER] = 1;
+    exchange[DUE] = DueTime.get(timer);
+    exchange[DELAY] = timer._idleTimeout | 0;
+    timerFires();
+    firedAt = exchange[NOW];
+  };
+
+  // Node looks for the next timer as soon as one has returned and been armed again.
+  lists.peek = (list) => {
+    firing = null;
+    return peek(list);
+  };
+
+  return {
+    running: () => callback,
+    release() {
+      firing = null;
+      callback = undefined;
+      exchange[HOLDS_TIMER] = 0;
+    },
+  };
+}
+
+/**
+ * Node forgets an immediate's callback as it returns, before the probe knows whether it was slow. So they are noted.
+ * @typedef {{ immediate: Immediate, callback: unknown, next: Note | null }} Note
+ */
+
+/**
+ * @param {Scheduler} scheduler
+ * @param {Float64Array} exchange
+ * @param {Int32Array} queues
+ */
+function hookImmediates({ immediateQueue, immediateInfo }, exchange, queues) {
+  /** @type {import('./node-internals').ImmediateQueue} */
+  const original = Object.getPrototypeOf(immediateQueue);
+  /** @type {Note | null} */
+  let olderBatch = null;
+  /** @type {Note | null} */
+  let newerBatch = null;
+  /** @type {Note | null} */
+  let newest = null;
+  const cancelled = new WeakSet();
+  const markCancelled = cancelled.add.bind(cancelled);
+  const isCancelled = cancelled.has.bind(cancelled);
+  const append = original.append.bind(immediateQueue);
+  const remove = original.remove.bind(immediateQueue);
+  setDepth(queues, IMMEDIATES, immediateInfo[0]);
+
+  immediateQueue.append = (immediate) => {
+    const note = { immediate, callback: immediate._onImmediate, next: null };
+    if (newest === null || exchange[BATCH_TAKEN] !== 0) {
+      olderBatch = newerBatch;
+      newerBatch = note;
+      exchange[BATCH_TAKEN] = 0;
+      exchange[HOLDS_IMMEDIATES] = 1;
+    } else {
+      newest.next = note;
+    }
+    newest = note;
+    setDepth(queues, IMMEDIATES, immediateInfo[0]);
+    append(immediate);
+  };
+
+  immediateQueue.remove = (immediate) => {
+    markCancelled(immediate);
+    queues[IMMEDIATES] = immediateInfo[0];
+    remove(immediate);
+  };
+
+  return {
+    /** Node marks an immediate as destroyed when it starts it, so the running one is the last that is so marked. */
+    running() {
+      let running;
+      const first = exchange[BATCH_TAKEN] !== 0 ? newerBatch : olderBatch;
+      for (let note = first; note?.immediate._destroyed; note = note.next) {
+        if (!isCancelled(note.immediate)) running = note;
+      }
+      if (running === undefined) return undefined;
+      // The next search starts here.
+      if (first === newerBatch) newerBatch = running;
+      else olderBatch = running;
+      return running.callback;
+    },
+    release() {
+      olderBatch = newerBatch = newest = null;
+      exchange[HOLDS_IMMEDIATES] = 0;
+    },
+  };
+}
+
+/**
+ * @param {Scheduler} scheduler
+ * @param {Int32Array} queues
+ */
+function hookTicks({ tickQueue }, queues) {
+  const push = tickQueue.push.bind(tickQueue);
+  const shift = tickQueue.shift.bind(tickQueue);
+  queues[TICKS] = 0;
+  tickQueue.push = (tick) => {
+    push(tick);
+    setDepth(queues, TICKS, queues[TICKS] + 1);
+  };
+  tickQueue.shift = () => {
+    const tick = shift();
+    // Ticks from before the probe were not counted.
+    queues[TICKS] = tick === null || queues[TICKS] === 0 ? 0 : queues[TICKS] - 1;
+    return tick;
+  };
+}
+
+/**
+ * @param {Scheduler} scheduler
+ * @param {Addon} addon attached already
+ */
+function hookScheduler(scheduler, addon) {
+  const exchange = new Float64Array(addon.exchange);
+  const queues = new Int32Array(addon.queues);
+  const timers = hookTimers(scheduler, addon, exchange, queues);
+  const immediates = hookImmediates(scheduler, exchange, queues);
+  hookTicks(scheduler, queues);
+  return {
+    /** @type {(isTimer: boolean) => unknown} */
+    runningCallback: (isTimer) => (isTimer ? timers : immediates).running(),
+    /** @type {(immediatesToo: boolean) => void} */
+    releaseCallbacks(immediatesToo) {
+      timers.release();
+      if (immediatesToo) immediates.release();
+    },
+  };
+}
+
+module.exports = { hookScheduler };

@@ -1,0 +1,53 @@
+#pragma once
+
+// The few V8 methods that Node-API has no equal of, by their linker names, which are the same from Node 18 to 26. V8's
+// own headers would tie the addon to one version through their inline code. A v8::Local and a napi_value are the same
+// word, and `this` is the first argument.
+
+#include <array>
+
+#include "loopcore/node/node_api.h"
+
+namespace loopcore::v8 {
+#pragma GCC visibility push(default)
+
+struct Isolate;
+using CallHook = void (*)(Isolate*);
+using MicrotasksHook = void (*)(Isolate*, void* data);
+using GcHook = void (*)(Isolate*, int type, int flags, void* data);
+inline constexpr int kEveryKindOfGc = 31;
+
+Isolate* current_isolate() asm("_ZN2v87Isolate10GetCurrentEv");
+
+void add_before_call(Isolate*, CallHook) asm("_ZN2v87Isolate28AddBeforeCallEnteredCallbackEPFvPS0_E");
+void remove_before_call(Isolate*, CallHook) asm("_ZN2v87Isolate31RemoveBeforeCallEnteredCallbackEPFvPS0_E");
+
+void add_after_microtasks(Isolate*, MicrotasksHook,
+                          void* data) asm("_ZN2v87Isolate30AddMicrotasksCompletedCallbackEPFvPS0_PvES2_");
+void remove_after_microtasks(Isolate*, MicrotasksHook,
+                             void* data) asm("_ZN2v87Isolate33RemoveMicrotasksCompletedCallbackEPFvPS0_PvES2_");
+
+void add_before_gc(Isolate*, GcHook, void* data, int kinds) asm(
+    "_ZN2v87Isolate21AddGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_");
+void add_after_gc(Isolate*, GcHook, void* data, int kinds) asm(
+    "_ZN2v87Isolate21AddGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_");
+void remove_before_gc(Isolate*, GcHook, void* data) asm(
+    "_ZN2v87Isolate24RemoveGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_");
+void remove_after_gc(Isolate*, GcHook, void* data) asm(
+    "_ZN2v87Isolate24RemoveGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_");
+
+/// Larger than v8::ScriptOrigin on any version.
+struct ScriptOrigin {
+  std::array<void*, 24> words;
+
+  /// Older versions put the isolate first. Null for a function with no script.
+  napi_value resource_name(Isolate* isolate) const { return static_cast<napi_value>(words[words[0] == isolate ? 1 : 0]); }
+};
+
+napi_value debug_name(napi_value function) asm("_ZNK2v88Function12GetDebugNameEv");
+ScriptOrigin script_origin(napi_value function) asm("_ZNK2v88Function15GetScriptOriginEv");
+/// From 0, or -1.
+int script_line(napi_value function) asm("_ZNK2v88Function19GetScriptLineNumberEv");
+
+#pragma GCC visibility pop
+}  // namespace loopcore::v8

@@ -1,0 +1,140 @@
+#include "loopcore/probe/agent_link.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+
+#include <cerrno>
+#include <csignal>
+#include <memory>
+
+#include "loopcore/probe/attach_error.h"
+
+namespace loopcore {
+namespace {
+
+constexpr int kReconnectAfterMs = 1000;
+
+// Never destroyed, because the helper thread runs on while the process exits.
+constinit std::mutex mutex;
+AgentLink* link = nullptr;
+
+template <class Message>
+Sent send(int socket, const Message& message, int descriptor) {
+  return send_message(socket, std::as_bytes(std::span{&message, 1}), descriptor);
+}
+
+std::string service_name(const ProcessDescription& process) {
+  const char* chosen = std::getenv("OTEL_SERVICE_NAME");
+  if (chosen != nullptr && *chosen != '\0') return chosen;
+  return process.service_name.empty() ? program_invocation_short_name : process.service_name;
+}
+
+}  // namespace
+
+void AgentLink::publish(Publication& publication, const ProcessDescription& process) {
+  static const int fork_error = pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, &forget_in_child);
+  if (fork_error != 0) throw AttachError("pthread_atfork failed", fork_error);
+
+  const std::lock_guard lock(mutex);
+  if (link == nullptr) {
+    std::unique_ptr<AgentLink> first(new AgentLink(process));
+    first->start_helper();
+    link = first.release();
+  }
+  publication.segment->identity.loop_number = link->next_loop_number_++;
+  link->entries_.push_back({&publication, false});
+  // Not left to the helper, which may get no turn before a short program ends.
+  link->connect_and_offer();
+}
+
+void AgentLink::withdraw(Publication& publication) {
+  const std::lock_guard lock(mutex);
+  if (link != nullptr) std::erase_if(link->entries_, [&](Entry entry) { return entry.publication == &publication; });
+}
+
+AgentLink::AgentLink(const ProcessDescription& process) {
+  hello_.pid = static_cast<std::uint32_t>(getpid());
+  if (getrandom(&hello_.instance, sizeof hello_.instance, GRND_NONBLOCK) < 0) throw AttachError::from_errno("getrandom");
+  hello_.service_name.assign(service_name(process));
+  hello_.service_version.assign(process.service_version);
+  hello_.runtime.assign(process.runtime);
+  hello_.runtime_version.assign(process.runtime_version);
+  hello_.libuv_version.assign(process.libuv_version);
+}
+
+/// The child has no helper thread, and is another process to the agent. A loop attached from now on starts a new link.
+void AgentLink::forget_in_child() {
+  if (link != nullptr) {
+    link->socket_.reset();
+    for (const Entry entry : link->entries_) entry.publication->segment.make_private();
+    link = nullptr;
+  }
+  mutex.unlock();
+}
+
+void AgentLink::start_helper() {
+  // The thread inherits a full mask, so none of the program's signals is ever handled on it.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread{};
+  const int error = pthread_create(
+      &thread, nullptr, [](void* self) -> void* { static_cast<AgentLink*>(self)->keep_connected(); }, this);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (error != 0) throw AttachError(std::string("starting a thread: ") + std::strerror(error), error);
+  pthread_detach(thread);
+}
+
+void AgentLink::keep_connected() {
+  pthread_setname_np(pthread_self(), "loopscope");
+  std::unique_lock lock(mutex);
+  for (;;) {
+    pollfd agent{socket_.get(), POLLIN, 0};
+    lock.unlock();
+    poll(&agent, 1, agent.fd >= 0 ? -1 : kReconnectAfterMs);
+    lock.lock();
+    serve_request();
+    // A lost connection is followed by a pause, so an agent that refuses this process is not flooded.
+    if (agent.fd < 0 || socket_.get() >= 0) connect_and_offer();
+  }
+}
+
+void AgentLink::connect_and_offer() {
+  int socket = socket_.get();
+  if (socket < 0) {
+    socket_.reset(addresses_.connect());
+    socket = socket_.get();
+    if (socket < 0) return;
+    for (Entry& entry : entries_) entry.offered = false;
+    const Descriptor pidfd(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
+    if (send(socket, hello_, pidfd.get()) != Sent::kWhole) shutdown(socket, SHUT_RDWR);
+  }
+  for (Entry& entry : entries_) {
+    if (entry.offered) continue;
+    if (const int memfd = entry.publication->segment.descriptor(); memfd >= 0) {
+      const Sent sent = send(socket, segment::Offer{}, memfd);
+      // Shut down, not closed: that wakes the helper, which may be polling this descriptor.
+      if (sent == Sent::kBroken) shutdown(socket, SHUT_RDWR);
+      if (sent != Sent::kWhole) return;
+    }
+    entry.offered = true;
+  }
+}
+
+void AgentLink::serve_request() {
+  const int socket = socket_.get();
+  if (socket < 0) return;
+  segment::Request request{};
+  const ssize_t size = recv(socket, &request, sizeof request, MSG_DONTWAIT);
+  if (size < 0 && errno == EAGAIN) return;
+  if (size != sizeof request) return socket_.reset();
+  if (request.kind != segment::RequestKind::kMeasureAcceptQueue) return;
+  for (const Entry entry : entries_) {
+    if (entry.publication->segment->identity.loop_number == request.loop_number) entry.publication->listeners.measure();
+  }
+}
+
+}  // namespace loopcore

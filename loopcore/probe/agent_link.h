@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "loopcore/probe/agent_socket.h"
+#include "loopcore/probe/guest_descriptor.h"
+#include "loopcore/probe/listeners.h"
+#include "loopcore/probe/shared_segment.h"
+
+namespace loopcore {
+
+/// What a host knows of its process. The first loop's description stands for all.
+struct ProcessDescription {
+  std::string service_name;  ///< OTEL_SERVICE_NAME overrides it. Empty means the program's name.
+  std::string service_version;
+  std::string runtime;
+  std::string runtime_version;
+  std::string libuv_version;
+};
+
+/// The parts of a watched loop that the helper thread uses.
+struct Publication {
+  SharedSegment segment;
+  Listeners listeners{segment->queues[segment::Queue::kAccept]};
+};
+
+/// The process's one connection to the agent, and the helper thread that keeps it.
+///
+/// Whoever holds the mutex makes only calls that cannot block, so no state of the agent can hold up a loop.
+class AgentLink {
+ public:
+  /// Throws AttachError.
+  static void publish(Publication& publication, const ProcessDescription& process);
+  static void withdraw(Publication& publication);
+
+ private:
+  struct Entry {
+    Publication* publication;
+    bool offered;
+  };
+
+  explicit AgentLink(const ProcessDescription& process);
+
+  static void forget_in_child();
+  void start_helper();
+  [[noreturn]] void keep_connected();
+  void connect_and_offer();
+  void serve_request();
+
+  AgentAddresses addresses_;
+  segment::Hello hello_;
+  GuestDescriptor socket_;
+  std::vector<Entry> entries_;
+  std::uint32_t next_loop_number_ = 0;
+};
+
+}  // namespace loopcore

@@ -1,0 +1,71 @@
+#include "loopcore/probe/agent_socket.h"
+
+#include <sys/stat.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+namespace loopcore {
+namespace {
+
+/// The default folders have guessable names, and what the probe sends is sensitive.
+bool is_trusted(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return false;
+  if (peer.uid == 0 || peer.uid == geteuid()) return true;
+  // Only root can create this folder, so root chose its owner.
+  struct stat folder {};
+  return stat(segment::kSystemFolder, &folder) == 0 && folder.st_uid == peer.uid;
+}
+
+}  // namespace
+
+AgentAddresses::AgentAddresses() {
+  const auto add = [this](const std::string& folder) {
+    if (const auto address = segment::socket_address(folder + "/" + segment::kProbeSocket)) {
+      addresses_.push_back(*address);
+    }
+  };
+  const char* chosen = secure_getenv(segment::kFolderVariable);
+  chosen_by_user_ = chosen != nullptr && *chosen != '\0';
+  if (!chosen_by_user_) {
+    add(segment::user_folder());
+    add(segment::kSystemFolder);
+  } else if (std::array<char, sizeof(sockaddr_un)> here{}; *chosen != '/' && getcwd(here.data(), here.size()) != nullptr) {
+    add(std::string(here.data()) + "/" + chosen);  // The program may change its folder before the next attempt.
+  } else {
+    add(chosen);
+  }
+}
+
+Descriptor AgentAddresses::connect() const {
+  for (const sockaddr_un& address : addresses_) {
+    Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (!socket || ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) continue;
+    if (chosen_by_user_ || is_trusted(socket.get())) return socket;
+  }
+  return {};
+}
+
+Sent send_message(int socket, std::span<const std::byte> message, int descriptor) {
+  iovec body{const_cast<std::byte*>(message.data()), message.size()};
+  msghdr header{};
+  header.msg_iov = &body;
+  header.msg_iovlen = 1;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  if (descriptor >= 0) {
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+    cmsghdr* rights = CMSG_FIRSTHDR(&header);
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    rights->cmsg_len = CMSG_LEN(sizeof(int));
+    std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
+  }
+  if (sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0) return Sent::kWhole;
+  return errno == EAGAIN ? Sent::kNoRoom : Sent::kBroken;
+}
+
+}  // namespace loopcore

@@ -1,0 +1,291 @@
+#pragma once
+
+// Every use of libuv's private fields. The sizes and offsets of its public structs are frozen for all of 1.x, but what
+// the fields mean is not, so all but the first section needs is_known().
+
+#include <uv.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+
+#include "loopcore/segment/layout.h"
+
+namespace loopcore::libuv_private {
+
+constexpr unsigned version(unsigned minor, unsigned patch = 0) { return 1U << 16U | minor << 8U | patch; }
+
+/// The versions whose source this file was checked against. Before 1.44.2, pending callbacks ran elsewhere.
+constexpr bool is_known(unsigned uv_version) { return uv_version >= version(44, 2) && uv_version < version(53); }
+constexpr bool runs_timers_last(unsigned uv_version) { return uv_version >= version(45); }
+
+// ---- True of every 1.x
+
+/// libuv's circular list. The headers spell it in two ways, with one layout.
+struct __attribute__((may_alias)) Link {
+  Link* next;
+  Link* previous;
+
+  template <class Field>
+  static Link& of(Field& field) {
+    static_assert(sizeof field == sizeof(Link));
+    return *reinterpret_cast<Link*>(&field);
+  }
+
+  [[nodiscard]] bool alone() const { return next == this; }
+  void reset() { next = previous = this; }
+  void unlink() {
+    previous->next = next;
+    next->previous = previous;
+    reset();
+  }
+  void move_after(Link& place) {
+    unlink();
+    next = place.next;
+    previous = &place;
+    next->previous = this;
+    place.next = this;
+  }
+  [[nodiscard]] std::int32_t others() const {
+    std::int32_t count = 0;
+    for (const Link* link = next; link != this; link = link->next) ++count;
+    return count;
+  }
+  template <class Owner>
+  Owner* owner(std::size_t offset) {
+    return reinterpret_cast<Owner*>(reinterpret_cast<char*>(this) - offset);
+  }
+};
+
+/// Keeps a handle of the probe out of uv_walk, and out of uv_loop_close's way.
+template <class Handle>
+void hide(Handle& handle) {
+  Link::of(handle.handle_queue).unlink();
+}
+
+template <class Handle>
+bool is_hidden(Handle& handle) {
+  return Link::of(handle.handle_queue).alone();
+}
+
+/// An address inside the code of the libuv that owns the loop. A function's own address may be a stub elsewhere.
+inline const void* address_in_libuv(const uv_loop_t& loop) {
+  return reinterpret_cast<const void*>(loop.wq_async.async_cb);
+}
+
+/// Two words of the loop that libuv zeroes and never uses.
+inline void*& probe(uv_loop_t& loop) { return loop.wq_async.u.reserved[3]; }
+inline void*& tracker(uv_loop_t& loop) { return loop.wq_async.u.reserved[2]; }
+
+// ---- Callbacks
+
+/// Where a handle keeps its own callback while one of the probe's stands in. libuv uses reserved[0] as `u.fd`.
+template <class Handle>
+void*& displaced_callback(Handle& handle) {
+  return handle.u.reserved[1];
+}
+
+inline uv_idle_cb& callback(uv_idle_t& handle) { return handle.idle_cb; }
+inline uv_prepare_cb& callback(uv_prepare_t& handle) { return handle.prepare_cb; }
+inline uv_check_cb& callback(uv_check_t& handle) { return handle.check_cb; }
+inline uv_timer_cb& callback(uv_timer_t& handle) { return handle.timer_cb; }
+inline uv_close_cb& callback(uv_handle_t& closing) { return closing.close_cb; }
+
+inline Link& started(uv_loop_t& loop, const uv_idle_t* /*kind*/) { return Link::of(loop.idle_handles); }
+inline Link& started(uv_loop_t& loop, const uv_prepare_t* /*kind*/) { return Link::of(loop.prepare_handles); }
+inline Link& started(uv_loop_t& loop, const uv_check_t* /*kind*/) { return Link::of(loop.check_handles); }
+
+/// Visits the started idle, prepare or check handles, newest first, while `visit` returns true.
+template <class Handle, class Visitor>
+void visit_started(uv_loop_t& loop, Visitor visit) {
+  Link& list = started(loop, static_cast<Handle*>(nullptr));
+  for (Link* link = list.next; link != &list && visit(*link->owner<Handle>(offsetof(Handle, queue)));) {
+    link = link->next;
+  }
+}
+
+/// It stays last, because libuv puts newly started handles first.
+template <class Handle>
+void run_last(Handle& handle) {
+  Link::of(handle.queue).unlink();
+  Link::of(handle.queue).move_after(*started(*handle.loop, &handle).previous);
+}
+
+inline uv_handle_t* first_closing(const uv_loop_t& loop) { return loop.closing_handles; }
+inline uv_handle_t* next_closing(const uv_handle_t& handle) { return handle.next_closing; }
+
+inline bool will_stop(uv_loop_t& loop) {
+  return loop.stop_flag != 0 || (loop.active_handles == 0 && loop.active_reqs.count == 0 &&
+                                 Link::of(loop.pending_queue).alone() && loop.closing_handles == nullptr);
+}
+
+// ---- Timers
+
+/// What the probe knows of a timer's arming, in the timer's spare words. Valid while its callback is displaced.
+struct __attribute__((may_alias)) TimerNote {
+  Nanos delay;
+  void* displaced_callback;
+  Instant due;
+  std::uint64_t arming;
+};
+static_assert(sizeof(TimerNote) == sizeof(uv_timer_t::u));
+
+inline TimerNote& note(uv_timer_t& timer) { return *reinterpret_cast<TimerNote*>(&timer.u); }
+/// Differs each time that a timer is armed.
+inline std::uint64_t arming(const uv_timer_t& timer) { return timer.start_id; }
+inline std::uint64_t armings(const uv_loop_t& loop) { return loop.timer_counter; }
+inline Instant expiry(const uv_timer_t& timer) {
+  constexpr std::uint64_t kNever = INT64_MAX / 2'000'000;
+  return Instant{std::chrono::milliseconds{std::min(timer.timeout, kNever)}};
+}
+inline std::chrono::milliseconds repeat(const uv_timer_t& timer) { return std::chrono::milliseconds{timer.repeat}; }
+inline std::uint32_t armed_timers(const uv_loop_t& loop) { return loop.timer_heap.nelts; }
+
+struct __attribute__((may_alias)) HeapNode {
+  HeapNode* left;
+  HeapNode* right;
+
+  uv_timer_t& timer() {
+    constexpr std::size_t kOffset = offsetof(uv_timer_t, timer_cb) + sizeof(uv_timer_cb);
+    return *reinterpret_cast<uv_timer_t*>(reinterpret_cast<char*>(this) - kOffset);
+  }
+};
+
+inline HeapNode* earliest_timer(const uv_loop_t& loop) { return static_cast<HeapNode*>(loop.timer_heap.min); }
+
+template <class Visitor>
+void visit_timers_due_by(HeapNode* node, Instant limit, Visitor& visit) {  // NOLINT(misc-no-recursion): depth is log n
+  for (; node != nullptr && expiry(node->timer()) <= limit; node = node->right) {
+    visit(node->timer());
+    visit_timers_due_by(node->left, limit, visit);
+  }
+}
+
+// ---- I/O
+
+inline Link& pending_queue(uv_loop_t& loop) { return Link::of(loop.pending_queue); }
+inline Link& pending_link(uv_poll_t& handle) { return Link::of(handle.io_watcher.pending_queue); }
+inline int signal_descriptor(const uv_loop_t& loop) { return loop.signal_pipefd[0]; }
+
+/// Makes an initialized poll handle callable, by the pending queue or by an event, without any descriptor.
+inline void make_marker(uv_poll_t& handle, uv_poll_cb on_reached, std::uint32_t events) {
+  hide(handle);
+  handle.poll_cb = on_reached;
+  handle.io_watcher.pevents = events;
+}
+
+/// Routes the events that name the loop's own epoll descriptor, which no real event does. False if there is no room.
+inline bool route_own_descriptor(uv_loop_t& loop, uv_poll_t* marker) {
+  if (static_cast<unsigned>(loop.backend_fd) >= loop.nwatchers) return false;
+  loop.watchers[loop.backend_fd] = marker != nullptr ? &marker->io_watcher : nullptr;
+  return true;
+}
+
+/// The start of uv__loop_internal_fields_t, from 1.45 on.
+struct InternalFields {
+  unsigned flags;
+  std::uint64_t loop_count;
+  std::uint64_t events;
+  std::uint64_t events_waiting;
+  std::array<std::uint64_t, 13 + 2> unused;
+  uv_mutex_t lock;
+  int current_timeout;
+};
+
+/// Takes one marker event back out of uv_metrics_info.
+inline void uncount_event(uv_loop_t& loop, unsigned uv_version, bool from_first_poll) {
+  if (uv_version < version(45)) return;
+  auto& fields = *static_cast<InternalFields*>(loop.internal_fields);
+  --fields.events;
+  if (from_first_poll && (fields.flags & UV_METRICS_IDLE_TIME) != 0) --fields.events_waiting;
+}
+
+// ---- Handles and requests
+
+/// Includes libuv's own.
+template <class Visitor>
+void visit_handles(uv_loop_t& loop, Visitor visit) {
+  Link& list = Link::of(loop.handle_queue);
+  for (Link* link = list.next; link != &list; link = link->next) {
+    visit(*link->owner<uv_handle_t>(offsetof(uv_handle_t, handle_queue)));
+  }
+}
+
+inline const void* newest_handle(uv_loop_t& loop) { return Link::of(loop.handle_queue).previous; }
+inline bool is_closing(const uv_handle_t& handle) { return (handle.flags & 0x3U) != 0; }
+inline bool is_internal(const uv_handle_t& handle) { return (handle.flags & 0x10U) != 0; }
+
+/// Negative unless this is a listening TCP socket.
+inline int listening_descriptor(uv_handle_t& handle) {
+  if (handle.type != UV_TCP) return -1;
+  const auto& stream = reinterpret_cast<uv_stream_t&>(handle);
+  return stream.connection_cb != nullptr ? stream.io_watcher.fd : -1;
+}
+
+/// The handle's share of `loop.active_reqs`. None of these use the thread pool.
+inline std::int64_t socket_requests(uv_handle_t& handle) {
+  if (handle.type == UV_UDP) return static_cast<std::int64_t>(reinterpret_cast<uv_udp_t&>(handle).send_queue_count);
+  if (handle.type != UV_TCP && handle.type != UV_NAMED_PIPE && handle.type != UV_TTY) return 0;
+  auto& stream = reinterpret_cast<uv_stream_t&>(handle);
+  return Link::of(stream.write_queue).others() + Link::of(stream.write_completed_queue).others() +
+         (stream.connect_req != nullptr ? 1 : 0) + (stream.shutdown_req != nullptr ? 1 : 0);
+}
+
+/// File requests that went to io_uring, not to the thread pool. They count in `loop.active_reqs` too.
+inline std::int64_t io_uring_requests(const uv_loop_t& loop, unsigned uv_version) {
+  if (uv_version < version(45)) return 0;
+  // Two uv__iou structs follow InternalFields, and the second serves files.
+  const bool has_array = uv_version < version(50);
+  const bool has_flags = has_array && uv_version >= version(46);
+  const std::size_t in_flight_offset = has_array ? 124 : 116;
+  const std::size_t size = in_flight_offset + (has_flags ? 12 : 4);
+  std::uint32_t in_flight = 0;
+  std::memcpy(&in_flight, static_cast<char*>(loop.internal_fields) + sizeof(InternalFields) + size + in_flight_offset,
+              sizeof in_flight);
+  return in_flight;
+}
+
+// ---- The thread pool
+
+/// Jobs that have run, and whose results the loop has not collected. Negative if a pool thread holds the list.
+inline std::int64_t finished_jobs(uv_loop_t& loop) {
+  if (pthread_mutex_trylock(&loop.wq_mutex) != 0) return -1;
+  const std::int64_t count = Link::of(loop.wq).others();
+  pthread_mutex_unlock(&loop.wq_mutex);
+  return count;
+}
+
+/// Sets up just enough of a zeroed loop for the pool to hand jobs back to. It is never run and has no descriptors:
+/// with `pending` set, the pool believes that it has already woken it.
+inline void make_job_sink(uv_loop_t& loop) {
+  pthread_mutex_init(&loop.wq_mutex, nullptr);
+  Link::of(loop.wq).reset();
+  loop.wq_async.pending = 1;
+}
+
+/// Only while no job of the sink is in the pool.
+inline void empty_job_sink(uv_loop_t& loop) { Link::of(loop.wq).reset(); }
+
+/// Whether another job shares the pool's list with this one. The pool may be changing the links, so none is followed.
+template <class Request>
+bool has_company(Request& request) {
+  Link& link = Link::of(request.work_req.wq);
+  return __atomic_load_n(&link.next, __ATOMIC_RELAXED) != __atomic_load_n(&link.previous, __ATOMIC_RELAXED);
+}
+
+using Job = uv__work;
+
+/// Has the pool run `work` in place of a submitted job's own function, unless it has got to the job already.
+template <class Request>
+void replace_work(Request& request, void (*work)(Job*)) {
+  auto* current = __atomic_load_n(&request.work_req.work, __ATOMIC_RELAXED);
+  if (current == nullptr) return;
+  __atomic_compare_exchange_n(&request.work_req.work, &current, work, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+}
+
+inline uv_loop_t& loop_of(const Job& job) { return *job.loop; }
+
+}  // namespace loopcore::libuv_private

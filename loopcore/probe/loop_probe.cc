@@ -1,0 +1,141 @@
+#include "loopcore/probe/loop_probe.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "loopcore/probe/attach_error.h"
+#include "loopcore/probe/libuv_private.h"
+
+namespace loopcore {
+namespace {
+
+namespace uv = libuv_private;
+
+/// How far into a wait a census that could not be afforded is made up for.
+constexpr int kOwedCensusAfterMs = 100;
+
+/// The loop that this thread last attached or ran.
+thread_local LoopProbe* on_this_thread = nullptr;
+
+LoopProbe& probe_of(uv_loop_t& loop) { return *static_cast<LoopProbe*>(uv::probe(loop)); }
+
+}  // namespace
+
+LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& options)
+    : libuv_(libuv), loop_(loop), marks_callbacks_(!options.host_reports_callbacks), host_(options.before_poll), recorder_(*publication_.segment, now()) {
+  if (uv::probe(loop) != nullptr) throw AttachError("this loop is watched already", EEXIST);
+  if (!hook_polls(uv::address_in_libuv(loop))) {
+    throw AttachError("libuv's wait for I/O cannot be observed; is the C library linked statically?", ENOTSUP);
+  }
+
+  segment::Identity& identity = segment().identity;
+  identity.is_main = gettid() == getpid() ? 1 : 0;
+  identity.attached_at = segment().activity.latest()->since;
+  identity.abilities = options.host_abilities;
+  recorder_.queue(Queue::kReadyIo).set(0);
+  if (uv::is_known(libuv_.uv_version())) {
+    tracker_.emplace(libuv_, loop, recorder_, marks_callbacks_);
+    census_.emplace(libuv_, loop, publication_);
+    census_->take(now(), 0);
+    identity.abilities |= segment::kPhaseTimes | segment::kCallbackTimes | segment::kHandleCounts | segment::kThreadPoolWait;
+    if (marks_callbacks_) identity.abilities |= segment::kTimerLateness;
+  }
+
+  ProcessDescription process = options.process;
+  process.libuv_version = libuv_.uv_version_string();
+  AgentLink::publish(publication_, process);
+
+  uv::probe(loop) = this;
+  start_markers();
+  finish_at_exit();
+}
+
+LoopProbe::~LoopProbe() {
+  recorder_.set_namer(nullptr);
+  recorder_.finish(now());
+  stop_expecting_poll(this);
+  if (on_this_thread == this) on_this_thread = nullptr;
+  libuv_.uv_prepare_stop(&before_poll_);
+  libuv_.uv_check_stop(&after_check_);
+  uv::probe(loop_) = nullptr;
+  AgentLink::withdraw(publication_);
+}
+
+void LoopProbe::cover_new_work() {
+  if (tracker_) tracker_->cover_new_work();
+}
+
+/// A program that exits inside a callback has finished. Without this it would look as if it had died there.
+void LoopProbe::finish_at_exit() {
+  [[maybe_unused]] static const int registered = std::atexit([] {
+    if (on_this_thread == nullptr) return;
+    on_this_thread->recorder_.set_namer(nullptr);
+    on_this_thread->recorder_.finish(now());
+  });
+}
+
+void LoopProbe::start_markers() {
+  libuv_.uv_prepare_init(&loop_, &before_poll_);
+  libuv_.uv_unref(reinterpret_cast<uv_handle_t*>(&before_poll_));
+  uv::hide(before_poll_);
+  libuv_.uv_prepare_start(&before_poll_, [](uv_prepare_t* handle) {
+    LoopProbe& probe = probe_of(*handle->loop);
+    if (probe.host_ != nullptr) probe.host_->before_poll();
+    probe.has_polled_ = false;
+    on_this_thread = &probe;
+    expect_poll(probe.libuv_.uv_backend_fd(handle->loop), &probe);
+  });
+
+  libuv_.uv_check_init(&loop_, &after_check_);
+  libuv_.uv_unref(reinterpret_cast<uv_handle_t*>(&after_check_));
+  uv::hide(after_check_);
+  libuv_.uv_check_start(&after_check_, [](uv_check_t* handle) {
+    LoopProbe& probe = probe_of(*handle->loop);
+    stop_expecting_poll(&probe);
+    if (probe.tracker_) probe.tracker_->after_check();
+  });
+
+  if (!tracker_) return;
+  uv::run_last(before_poll_);
+  uv::run_last(after_check_);
+}
+
+int LoopProbe::observe_poll(const PollCall& call) {
+  const bool is_first = !std::exchange(has_polled_, true);
+  Instant at = now();
+  // With its idle-time metrics on, libuv looks before it waits. If it found nothing, that ended no iteration.
+  if (is_first || has_run_callbacks_) recorder_.poll(at, !is_first);
+
+  const bool will_wait = call.timeout_ms != 0;
+  const bool census_owed = census_ && (is_first || will_wait) && !census_->take_if_affordable(at, tracker_->handles_closed());
+  int ready = 0;
+  if (will_wait) {
+    recorder_.queue(Queue::kReadyIo).set(0);
+    recorder_.begin_wait(at);
+    ready = wait(call, census_owed);
+  } else {
+    ready = call.make(0);
+  }
+
+  const int poll_error = errno;
+  if (will_wait || (ready > 0 && marks_callbacks_)) at = now();
+  if (will_wait) recorder_.end_wait(at);
+  has_run_callbacks_ = ready > 0;
+  recorder_.queue(Queue::kReadyIo).set(std::max(ready, 0));
+  if (tracker_) ready = tracker_->after_poll(call, ready, at, is_first);
+  errno = poll_error;
+  return ready;
+}
+
+/// A loop that falls quiet must not keep showing the counts of its last busy moment. libuv sees one wait either way.
+int LoopProbe::wait(const PollCall& call, bool census_owed) {
+  const bool is_endless = call.timeout_ms < 0;
+  if (!census_owed || (!is_endless && call.timeout_ms <= kOwedCensusAfterMs)) return call.make(call.timeout_ms);
+  if (const int ready = call.make(kOwedCensusAfterMs); ready != 0) return ready;
+  census_->take(now(), tracker_->handles_closed());
+  return call.make(is_endless ? -1 : call.timeout_ms - kOwedCensusAfterMs);
+}
+
+}  // namespace loopcore

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+
+#include "loopcore/probe/name_table.h"
+#include "loopcore/probe/obstacles.h"
+#include "loopcore/segment/layout.h"
+
+namespace loopcore {
+
+using segment::Phase;
+using segment::Queue;
+
+/// Turns the moments of a loop's life into the figures of its segment. It knows nothing of libuv and reads no clock.
+/// No method waits, allocates or makes a system call. All are for the loop's thread.
+class Recorder {
+ public:
+  /// The loop starts out busy, in its start-up phase.
+  Recorder(segment::Segment& segment, Instant at);
+
+  void set_namer(CallbackNamer* namer) { namer_ = namer; }
+
+  [[nodiscard]] bool is_busy() const { return activity_.state == segment::State::kBusy; }
+  [[nodiscard]] bool is_in(Phase phase) const { return phase_ == phase && is_busy(); }
+  [[nodiscard]] bool in_callback() const { return callback_since_ != Instant{}; }
+  [[nodiscard]] Phase phase() const { return phase_; }
+  [[nodiscard]] segment::QueueGauge& queue(Queue queue) { return segment_.queues[queue]; }
+
+  /// Ends the running callback and phase. Also brings the loop back from outside uv_run.
+  void enter(Phase phase, Instant at);
+  /// The loop polls, which ends an iteration. `again` is a further poll within libuv's same pass.
+  void poll(Instant at, bool again);
+  void begin_wait(Instant at);
+  void end_wait(Instant at);
+  /// uv_run returns.
+  void leave(Instant at) { stop(segment::State::kOutside, at); }
+  void finish(Instant at) { stop(segment::State::kEnded, at); }
+
+  /// Ends the running callback first.
+  void begin_callback(Instant at);
+  void end_callback(Instant at);
+  /// The callback that has just begun belongs to a timer.
+  void timer_fired(Instant due, Nanos delay);
+  void gc_paused(Instant start, Instant end);
+
+ private:
+  void publish(segment::State state, Instant at);
+  void stop(segment::State state, Instant at);
+  void begin_phase(Phase phase, Instant at);
+  void end_phase(Instant at);
+  void end_iteration(Instant at);
+  void emit(segment::SpanKind kind, Instant start, Nanos duration, std::int64_t detail, segment::NameId name = 0);
+  void record_stall(Nanos duration);
+  [[nodiscard]] segment::Obstacle obstacle_between(Instant due, Instant fired) const;
+  segment::NameId running_callback_name();
+
+  segment::Segment& segment_;
+  segment::Activity activity_{};
+
+  Phase phase_ = Phase::kStartup;
+  Instant phase_since_;
+  std::int64_t callbacks_before_phase_ = 0;
+  Instant callback_since_;
+
+  // Of the iteration in progress.
+  std::int64_t callbacks_ = 0;
+  int late_timers_ = 0;
+  Nanos worst_lateness_{};
+  segment::Obstacle longest_callback_{};
+
+  CallbackNamer* namer_ = nullptr;
+  NameTable names_;
+  Obstacles past_callbacks_;
+  Obstacles past_phases_;
+};
+
+}  // namespace loopcore

@@ -1,0 +1,44 @@
+#include "loopcore/probe/shared_segment.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "loopcore/probe/attach_error.h"
+
+namespace loopcore {
+
+using segment::Segment;
+
+SharedSegment::SharedSegment() {
+  // Growing a file past this limit raises SIGXFSZ, which would kill the program.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(Segment)) {
+    throw AttachError("the file size limit (ulimit -f) is too low for shared memory", EFBIG);
+  }
+  Descriptor memfd(memfd_create("loopscope", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!memfd) throw AttachError::from_errno("memfd_create");
+  if (ftruncate(memfd.get(), sizeof(Segment)) != 0) throw AttachError::from_errno("ftruncate");
+  if (fcntl(memfd.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    throw AttachError::from_errno("sealing shared memory");
+  }
+  void* memory = mmap(nullptr, sizeof(Segment), PROT_READ | PROT_WRITE, MAP_SHARED, memfd.get(), 0);
+  if (memory == MAP_FAILED) throw AttachError::from_errno("mmap");
+  memfd_.reset(std::move(memfd));
+
+  // Not constructed: the pages are zero already, and touching them all would make them resident.
+  segment_ = static_cast<Segment*>(memory);
+  segment_->identity.magic = segment::kMagic;
+  segment_->identity.version = segment::kVersion;
+  segment_->control.stall_threshold = segment::kDefaultStallThreshold;
+  segment_->control.least_brief_span = Nanos::max();
+  for (auto& queue : segment_->queues) queue.depth = segment::QueueGauge::kAbsent;
+}
+
+SharedSegment::~SharedSegment() { munmap(segment_, sizeof(Segment)); }
+
+void SharedSegment::make_private() {
+  memfd_.reset();
+  (void)mmap(segment_, sizeof(Segment), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+}  // namespace loopcore

@@ -1,0 +1,69 @@
+#pragma once
+
+// How a probe finds the agent, and what the two say.
+//
+// A process connects once to the SOCK_SEQPACKET socket kProbeSocket in the agent's folder. It sends a Hello with its
+// pidfd (none where the kernel has no pidfds), then an Offer with the memfd of each of its loops, now and as they
+// appear. After a reconnection it says all of that again. The agent sends Requests.
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "loopcore/segment/layout.h"
+
+namespace loopcore::segment {
+
+inline constexpr const char* kFolderVariable = "LOOPSCOPE_DIR";
+inline constexpr const char* kSystemFolder = "/run/loopscope";
+inline constexpr const char* kProbeSocket = "probe.sock";
+
+inline std::string user_folder() {
+  const char* runtime = std::getenv("XDG_RUNTIME_DIR");
+  if (runtime != nullptr && *runtime == '/') return std::string(runtime) + "/loopscope";
+  return "/tmp/loopscope-" + std::to_string(geteuid());
+}
+
+/// Empty if the path is too long for a socket.
+inline std::optional<sockaddr_un> socket_address(std::string_view path) {
+  sockaddr_un address{};
+  if (path.size() >= sizeof address.sun_path) return std::nullopt;
+  address.sun_family = AF_UNIX;
+  path.copy(address.sun_path, path.size());
+  return address;
+}
+
+/// `magic` and `version` keep their places in every version, so that a mismatch can be named.
+struct Hello {
+  std::uint64_t magic = kMagic;
+  std::uint32_t version = kVersion;
+  std::uint32_t pid = 0;       ///< As the process sees it. For display only: it is not unique across containers.
+  std::uint64_t instance = 0;  ///< Random. With the peer's uid, this is the process's identity.
+  Text<128> service_name;
+  Text<64> service_version;
+  Text<16> runtime;
+  Text<32> runtime_version;
+  Text<32> libuv_version;
+};
+
+struct Offer {
+  std::uint64_t magic = kMagic;
+};
+
+enum class RequestKind : std::uint32_t {
+  kContinue,  ///< An Offer was read, so the socket has room again.
+  kMeasureAcceptQueue,
+};
+
+struct Request {
+  RequestKind kind;
+  std::uint32_t loop_number;
+};
+
+}  // namespace loopcore::segment

@@ -1,0 +1,231 @@
+#pragma once
+
+// The segment: the shared memory in which a probe records one event loop.
+//
+// A probe creates it as a memfd of exactly sizeof(Segment) bytes, seals its size, and passes it to the agent as
+// handshake.h describes. Integers have the machine's byte order, fields lie in the order given here, and everything
+// starts as zero. Any change to the layout raises kVersion; the agent refuses other versions.
+//
+// Who writes what:
+//   Segment::identity    the probe, before it passes the segment on
+//   Segment::control     the agent
+//   Segment::notes       the agent; a later agent reads them to carry on where an earlier one stopped
+//   QueueGauge::peak     raised by the probe, taken and zeroed by the agent
+//   everything else      the probe, on the loop's thread unless a field says otherwise
+//
+// Totals only grow, and reading resets none. The two sides share no lock, so either may stop or die at any moment.
+// The agent trusts none of these bytes.
+//
+// An *iteration* here runs from one poll to the next: poll's callbacks, pending, check, close, timers, pending again,
+// idle and prepare. That is the same on every libuv, and makes a stall simply a long iteration.
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "loopcore/segment/histogram.h"
+#include "loopcore/segment/ring.h"
+#include "loopcore/segment/text.h"
+#include "loopcore/segment/time.h"
+
+namespace loopcore::segment {
+
+inline constexpr std::uint64_t kMagic = 0x706f6373706f6f6c;  // "loopscop"
+inline constexpr std::uint32_t kVersion = 1;
+
+enum class Phase : std::uint8_t { kTimers, kPending, kIdlePrepare, kPoll, kCheck, kClose, kStartup };
+inline constexpr std::size_t kPhases = 7;
+
+enum class Queue : std::uint8_t {
+  kTimers,
+  kImmediates,
+  kNextTick,
+  kMicrotasks,
+  kPending,
+  kReadyIo,
+  kClosing,
+  kThreadPool,
+  kAccept,
+};
+inline constexpr std::size_t kQueues = 9;
+
+/// Indexed by libuv's uv_handle_type.
+inline constexpr std::size_t kHandleTypes = 18;
+
+/// An array indexed by an enumeration.
+template <class Key, class Value, std::size_t Size>
+struct Table : std::array<Value, Size> {
+  using std::array<Value, Size>::operator[];
+  constexpr Value& operator[](Key key) { return (*this)[static_cast<std::size_t>(key)]; }
+  constexpr const Value& operator[](Key key) const { return (*this)[static_cast<std::size_t>(key)]; }
+};
+template <class Value>
+using PerPhase = Table<Phase, Value, kPhases>;
+template <class Value>
+using PerQueue = Table<Queue, Value, kQueues>;
+
+/// Bits of Identity::abilities. A figure that a host cannot give is absent, never zero.
+enum Ability : std::uint32_t {
+  kPhaseTimes = 1U << 0U,
+  kCallbackTimes = 1U << 1U,
+  kTimerLateness = 1U << 2U,
+  kHandleCounts = 1U << 3U,
+  kThreadPoolWait = 1U << 4U,
+  kGcPauses = 1U << 5U,
+};
+
+struct Identity {
+  std::uint64_t magic;
+  std::uint32_t version;
+  std::uint32_t abilities;
+  std::uint32_t loop_number;  ///< Unique in its process.
+  std::uint32_t is_main;
+  Instant attached_at;
+};
+
+inline constexpr Nanos kDefaultStallThreshold = 100ms;
+
+/// The probe sets defaults, which hold until an agent writes its own values.
+struct Control {
+  std::atomic<Nanos> stall_threshold;
+  /// Spans shorter than this stay out of Segment::brief_spans. By default, and with no reader, all do.
+  std::atomic<Nanos> least_brief_span;
+};
+
+enum class State : std::uint64_t {
+  kBusy,
+  kWaiting,  ///< In the kernel, waiting for I/O.
+  kOutside,  ///< uv_run has returned, and may be called again. This time is neither busy nor idle.
+  kEnded,    ///< Nothing more will be written.
+};
+
+/// The latest of these is what the loop is doing right now. The totals stop at `since`.
+struct Activity {
+  State state;
+  Instant since;
+  Nanos busy;
+  Nanos idle;
+  std::uint64_t iteration;  ///< How many times the loop has polled.
+};
+
+/// The iteration in progress. Its words are written one by one, so they may be a moment apart.
+struct Progress {
+  std::atomic<Instant> phase_since;
+  std::atomic<Instant> callback_since;  ///< Zero between callbacks.
+  Word phase;
+  Word callbacks;
+  PerPhase<std::atomic<Nanos>> finished;  ///< Each phase's time so far, without what has run since phase_since.
+};
+
+/// 32 bits each, so that JavaScript can write them through an Int32Array.
+struct QueueGauge {
+  static constexpr std::int32_t kAbsent = -1;
+  std::atomic<std::int32_t> depth;
+  std::atomic<std::int32_t> peak;
+
+  void set(std::int32_t value) {
+    depth.store(value, std::memory_order_relaxed);
+    if (value > peak.load(std::memory_order_relaxed)) peak.store(value, std::memory_order_relaxed);
+  }
+};
+
+/// A record of Segment::names, by its number plus one. Zero is no name.
+using NameId = std::uint32_t;
+
+struct Name {
+  Text<80> function;
+  Text<168> file;
+  std::uint64_t line;  ///< From 1. Zero is unknown.
+
+  bool operator==(const Name&) const = default;
+};
+
+inline constexpr Nanos kUnknownDelay{-1};
+
+enum class SpanKind : std::uint8_t { kIteration, kPhase, kCallback, kTimer, kGc };
+
+/// A timer's span runs from when it was due to when it fired.
+struct Span {
+  Instant start;
+  Nanos duration;
+  std::uint64_t iteration;
+  std::int64_t detail;  ///< Iteration and phase: how many callbacks. Timer: its delay in nanoseconds.
+  NameId name;
+  SpanKind kind;
+  Phase phase;
+  std::uint16_t unused;
+};
+
+/// Spans at least this long have a ring of their own, which time itself keeps from filling quickly, and a name.
+inline constexpr Nanos kLongSpan = 1ms;
+
+enum class ObstacleKind : std::uint8_t { kCallback, kPhase, kWait };
+
+/// What took up the most of the time for which a timer was overdue.
+struct Obstacle {
+  Nanos duration;
+  Nanos overlap;  ///< The part of `duration` during which the timer was overdue.
+  std::uint64_t callbacks;
+  NameId name;
+  ObstacleKind kind;
+  Phase phase;
+  std::uint16_t unused;
+};
+
+struct LateTimer {
+  Instant due;
+  Nanos lateness;
+  Nanos delay;
+  std::uint64_t iteration;
+  Obstacle delayed_by;
+  NameId name;
+  std::uint32_t unused;
+};
+
+/// libuv counts in whole milliseconds, so less than this is rounding.
+inline constexpr Nanos kLateTimer = 2ms;
+
+/// Written when a stall ends. One that is still open shows in Activity and Progress.
+struct Stall {
+  Instant start;
+  Nanos duration;
+  std::uint64_t iteration;
+  std::uint64_t callbacks;
+  PerPhase<Nanos> phases;
+  Nanos longest_callback;
+  NameId longest_callback_name;
+  Phase longest_callback_phase;
+  std::array<std::uint8_t, 3> unused;
+};
+
+struct Segment {
+  Identity identity;
+  Control control;
+
+  Ring<Activity, 16> activity;
+  Progress progress;
+  PerQueue<QueueGauge> queues;  ///< kAccept is written by the probe's helper thread.
+  std::array<std::atomic<std::uint32_t>, kHandleTypes> handles;
+
+  PerPhase<Histogram> phase_duration;  ///< One value per iteration, zero included; kStartup has one in all.
+  PerPhase<Histogram> callback_duration;
+  Histogram timer_lateness;
+  Histogram thread_pool_wait;  ///< Written by the pool's threads too.
+  Histogram gc_duration;
+
+  // Separate rings, so that routine events never push out rare ones.
+  Ring<Stall, 256> stalls;
+  Ring<LateTimer, 512> late_timers;
+  Ring<Name, 256> names;
+  Ring<Span, 512> long_spans;
+  Ring<Span, 4096> brief_spans;
+
+  std::array<Word, 512> notes;
+};
+
+static_assert(sizeof(Identity) == 32 && sizeof(Activity) == 40 && sizeof(Progress) == 88);
+static_assert(sizeof(QueueGauge) == 8 && sizeof(Histogram) == 144 && sizeof(Name) == 256 && sizeof(Span) == 40);
+static_assert(sizeof(Obstacle) == 32 && sizeof(LateTimer) == 72 && sizeof(Stall) == 104);
+
+}  // namespace loopcore::segment
