@@ -17,4 +17,9 @@ set(LOOPSCOPE_ROOT ${PROJECT_SOURCE_DIR})
 # The build folder is laid out like an installation, so bin/loopscope finds the probes by one rule in both.
 set(LOOPSCOPE_PROBE_DIR lib/loopscope)
 
+find_package(PkgConfig REQUIRED)
+
 add_subdirectory(loopcore)
+add_subdirectory(proto)
+add_subdirectory(exporters)
+add_subdirectory(agent)

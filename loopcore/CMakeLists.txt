@@ -1,5 +1,4 @@
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
 pkg_check_modules(libuv REQUIRED IMPORTED_TARGET GLOBAL libuv>=1.44.2)
 
 # Code that is loaded into other people's programs exports nothing by accident.

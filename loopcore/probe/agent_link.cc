@@ -57,6 +57,7 @@ void AgentLink::withdraw(Publication& publication) {
 AgentLink::AgentLink(const ProcessDescription& process) {
   hello_.pid = static_cast<std::uint32_t>(getpid());
   if (getrandom(&hello_.instance, sizeof hello_.instance, GRND_NONBLOCK) < 0) throw AttachError::from_errno("getrandom");
+  hello_.clock_offset = segment::clock_offset();
   hello_.service_name.assign(service_name(process));
   hello_.service_version.assign(process.service_version);
   hello_.runtime.assign(process.runtime);

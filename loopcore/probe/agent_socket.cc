@@ -1,27 +1,10 @@
 #include "loopcore/probe/agent_socket.h"
 
-#include <sys/stat.h>
-
 #include <array>
 #include <cerrno>
 #include <cstring>
 
 namespace loopcore {
-namespace {
-
-/// The default folders have guessable names, and what the probe sends is sensitive.
-bool is_trusted(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return false;
-  if (peer.uid == 0 || peer.uid == geteuid()) return true;
-  // Only root can create this folder, so root chose its owner.
-  struct stat folder {};
-  return stat(segment::kSystemFolder, &folder) == 0 && folder.st_uid == peer.uid;
-}
-
-}  // namespace
-
 AgentAddresses::AgentAddresses() {
   const auto add = [this](const std::string& folder) {
     if (const auto address = segment::socket_address(folder + "/" + segment::kProbeSocket)) {
@@ -44,7 +27,7 @@ Descriptor AgentAddresses::connect() const {
   for (const sockaddr_un& address : addresses_) {
     Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (!socket || ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) continue;
-    if (chosen_by_user_ || is_trusted(socket.get())) return socket;
+    if (chosen_by_user_ || segment::is_trusted_agent(socket.get())) return socket;
   }
   return {};
 }

@@ -6,7 +6,9 @@
 // pidfd (none where the kernel has no pidfds), then an Offer with the memfd of each of its loops, now and as they
 // appear. After a reconnection it says all of that again. The agent sends Requests.
 
+#include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -16,6 +18,7 @@
 #include <string>
 #include <string_view>
 
+#include "loopcore/segment/descriptor.h"
 #include "loopcore/segment/layout.h"
 
 namespace loopcore::segment {
@@ -39,12 +42,35 @@ inline std::optional<sockaddr_un> socket_address(std::string_view path) {
   return address;
 }
 
+/// For the default folders, whose names anyone can guess. What a probe sends is sensitive.
+inline bool is_trusted_agent(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return false;
+  if (peer.uid == 0 || peer.uid == geteuid()) return true;
+  // Only root can create this folder, so root chose its owner.
+  struct stat folder {};
+  return stat(kSystemFolder, &folder) == 0 && folder.st_uid == peer.uid;
+}
+
+/// How far this process's time namespace shifts CLOCK_MONOTONIC.
+inline Nanos clock_offset() {
+  std::array<char, 128> text{};
+  const Descriptor offsets(open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC));
+  constexpr std::string_view kLabel = "monotonic";
+  if (read(offsets.get(), text.data(), text.size() - 1) <= 0 || !std::string_view(text.data()).starts_with(kLabel)) return {};
+  char* rest = nullptr;
+  const std::chrono::seconds seconds{std::strtoll(&text[kLabel.size()], &rest, 10)};
+  return seconds + Nanos{std::strtoll(rest, nullptr, 10)};
+}
+
 /// `magic` and `version` keep their places in every version, so that a mismatch can be named.
 struct Hello {
   std::uint64_t magic = kMagic;
   std::uint32_t version = kVersion;
   std::uint32_t pid = 0;       ///< As the process sees it. For display only: it is not unique across containers.
   std::uint64_t instance = 0;  ///< Random. With the peer's uid, this is the process's identity.
+  Nanos clock_offset{};
   Text<128> service_name;
   Text<64> service_version;
   Text<16> runtime;

@@ -1,0 +1,30 @@
+find_package(spdlog REQUIRED)
+find_package(CLI11 REQUIRED)
+pkg_check_modules(absl REQUIRED IMPORTED_TARGET absl_strings absl_time)
+find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
+
+add_compile_definitions(LOOPSCOPE_VERSION="${PROJECT_VERSION}" LOOPSCOPE_PROBE_DIR="${LOOPSCOPE_PROBE_DIR}")
+
+add_library(loopscope_ingest STATIC
+  ingest/agent_folder.cc ingest/mapped_segment.cc ingest/probe_message.cc ingest/probe_server.cc ingest/untrusted.cc)
+target_link_libraries(loopscope_ingest PUBLIC loopcore_segment fmt::fmt PkgConfig::protobuf)
+
+add_library(loopscope_model STATIC
+  model/fleet.cc model/loop_identity.cc model/messages.cc model/notes.cc model/slot_table.cc model/span_feed.cc
+  model/totals.cc model/watched_loop.cc)
+target_link_libraries(loopscope_model PUBLIC loopscope_ingest loopscope_proto)
+
+add_library(loopscope_api STATIC api/api_client.cc api/api_server.cc api/grpc_log.cc)
+target_link_libraries(loopscope_api PUBLIC loopscope_model PRIVATE loopscope_proto_grpc ${GRPC_REFLECTION})
+
+add_library(loopscope_settings STATIC cli/settings.cc)
+target_link_libraries(loopscope_settings PUBLIC loopscope_ingest PkgConfig::absl)
+
+add_executable(loopscope
+  cli/agent_command.cc cli/agent_log.cc cli/child.cc cli/exec_command.cc cli/find_agent.cc cli/launch.cc cli/main.cc
+  cli/run_command.cc cli/run_findings.cc cli/tail_command.cc)
+target_link_libraries(loopscope PRIVATE
+  loopscope_api loopscope_settings loopscope_json loopscope_prometheus loopscope_text CLI11::CLI11 spdlog::spdlog)
+set_target_properties(loopscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(loopscope loopcore_node)
+install(TARGETS loopscope DESTINATION bin)

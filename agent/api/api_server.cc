@@ -1,0 +1,85 @@
+#include "agent/api/api_server.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <sys/stat.h>
+
+#include "agent/api/grpc_log.h"
+#include "loopscope/v1/service.grpc.pb.h"
+
+namespace loopscope {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kLargestRequest = 64 * 1024;
+
+class Service final : public v1::LoopscopeService::Service {
+ public:
+  explicit Service(Fleet& fleet) : fleet_(fleet) {}
+
+  grpc::Status ListLoops(grpc::ServerContext* /*context*/, const v1::ListLoopsRequest* request,
+                         v1::ListLoopsResponse* response) override {
+    *response = fleet_.list_loops(*request);
+    return grpc::Status::OK;
+  }
+
+  // Each stream has a thread of its own, so a write that waits for its client holds up no other.
+  grpc::Status StreamSpans(grpc::ServerContext* context, const v1::StreamSpansRequest* request,
+                           grpc::ServerWriter<v1::StreamSpansResponse>* writer) override {
+    if (request->min_duration().seconds() < 0 || request->min_duration().nanos() < 0) {
+      return {grpc::INVALID_ARGUMENT, "min_duration is negative"};
+    }
+    try {
+      SpanFeed::Subscription subscription(fleet_.feed(), *request);
+      fleet_.refresh();  // Tells the probes what is now wanted, before the client hears that its stream is live.
+      for (bool connected = writer->Write({}); connected && !context->IsCancelled();) {
+        if (const auto response = subscription.next(250ms)) connected = writer->Write(*response);
+      }
+      return grpc::Status::CANCELLED;
+    } catch (const Refusal& refusal) {
+      fleet_.refused(refusal, std::nullopt);
+      return {grpc::RESOURCE_EXHAUSTED, refusal.what()};
+    }
+  }
+
+ private:
+  Fleet& fleet_;
+};
+
+}  // namespace
+
+struct ApiServer::Running {
+  explicit Running(Fleet& fleet) : service(fleet) {}
+  Service service;
+  std::unique_ptr<grpc::Server> server;
+};
+
+ApiServer::ApiServer(Fleet& fleet, const std::filesystem::path& socket, const std::optional<std::string>& tcp_address)
+    : running_(std::make_unique<Running>(fleet)) {
+  capture_grpc_log();
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  builder.RegisterService(&running_->service);
+  builder.SetMaxReceiveMessageSize(kLargestRequest);
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second agent would share a busy port.
+  builder.AddListeningPort("unix:" + socket.string(), grpc::InsecureServerCredentials());
+  if (tcp_address) builder.AddListeningPort(*tcp_address, grpc::InsecureServerCredentials(), &tcp_port_);
+
+  // The socket must be private from its first moment, and gRPC binds it itself.
+  const mode_t usual_mask = umask(0177);
+  running_->server = builder.BuildAndStart();
+  umask(usual_mask);
+  if (!running_->server) {
+    throw std::runtime_error("cannot serve gRPC on " + tcp_address.value_or(socket.string()) + ": " + last_grpc_error());
+  }
+  running_->server->GetHealthCheckService()->SetServingStatus(v1::LoopscopeService::service_full_name(), true);
+}
+
+ApiServer::~ApiServer() { running_->server->Shutdown(std::chrono::system_clock::now() + 100ms); }
+
+}  // namespace loopscope

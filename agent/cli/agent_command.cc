@@ -1,0 +1,58 @@
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "agent/api/api_server.h"
+#include "agent/cli/agent_log.h"
+#include "agent/cli/commands.h"
+#include "agent/cli/metrics_servers.h"
+#include "agent/ingest/agent_folder.h"
+#include "agent/ingest/probe_server.h"
+#include "agent/model/fleet.h"
+
+namespace loopscope {
+namespace {
+
+/// Each watched process takes two descriptors, and the usual soft limit is 1024.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+int agent_command(const AgentOptions& options) {
+  if (options.grpc_address && !options.grpc_address->is_loopback()) {
+    throw std::runtime_error("--grpc-addr " + options.grpc_address->text() +
+                             " is not a loopback address, and the API has no authentication");
+  }
+  // Blocked before any thread starts, so that only sigwait below takes them.
+  sigset_t stop;
+  sigemptyset(&stop);
+  sigaddset(&stop, SIGINT);
+  sigaddset(&stop, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  raise_descriptor_limit();
+
+  const AgentFolder folder(options.folder.empty() ? std::filesystem::path(segment::user_folder()) : options.folder);
+  AgentLog log;
+  Fleet fleet(options.stall_threshold, {&log});
+  const ApiServer api(fleet, folder.api_socket(),
+                      options.grpc_address ? std::optional(options.grpc_address->text()) : std::nullopt);
+  const ProbeServer probes(folder.probe_socket(), fleet.tick_interval(), fleet);
+  // Last, so that /readyz answers only once everything else does.
+  const MetricsServers metrics(fleet, options.metrics_addresses);
+  log.info("agent ready",
+           {{"dir", folder.path()},
+            {"metrics", fmt::to_string(fmt::join(metrics.urls, ","))},
+            {"grpc", options.grpc_address ? Address{options.grpc_address->host, api.tcp_port()}.text() : ""}});
+
+  int signal = 0;
+  sigwait(&stop, &signal);
+  return 0;
+}
+
+}  // namespace loopscope

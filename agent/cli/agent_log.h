@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/ingest/untrusted.h"
+#include "agent/model/observer.h"
+
+namespace spdlog {
+class logger;
+namespace details {
+class thread_pool;
+}
+}  // namespace spdlog
+
+namespace loopscope {
+
+/// The agent's log on stderr: one line of key=value pairs per event. A reader that is stuck loses lines, and holds up
+/// nothing.
+class AgentLog final : public Observer {
+ public:
+  using Fields = std::vector<std::pair<std::string_view, std::string>>;
+
+  AgentLog();
+
+  void info(std::string_view message, const Fields& fields);
+  void warn(std::string_view message, const Fields& fields);
+
+  void span_seen(const v1::Span& span) override;
+  void loop_attached(const v1::Loop& loop) override;
+  void loop_left(const v1::Loop& loop) override;
+  void peer_refused(const char* why, std::optional<uid_t> peer) override;
+
+ private:
+  std::shared_ptr<spdlog::details::thread_pool> writer_;
+  std::shared_ptr<spdlog::logger> logger_;
+  std::set<std::string> open_stalls_;
+  std::optional<Instant> last_refusal_;
+};
+
+}  // namespace loopscope

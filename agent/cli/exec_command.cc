@@ -1,0 +1,22 @@
+#include <fmt/format.h>
+
+#include "agent/cli/commands.h"
+#include "agent/cli/find_agent.h"
+#include "agent/cli/launch.h"
+#include "loopcore/segment/handshake.h"
+
+namespace loopscope {
+
+int exec_command(const ExecOptions& options) {
+  const char* consequence = "The program runs unwatched";
+  try {
+    load_probe_into_children(options.folder);
+    consequence = "The program runs anyway, and connects when it can";
+    find_agent(options.folder, loopcore::segment::kProbeSocket);
+  } catch (const std::exception& error) {
+    say(fmt::format("{}. {}.", error.what(), consequence));
+  }
+  return become(options.command);
+}
+
+}  // namespace loopscope

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace loopscope {
+
+/// Sets this process's environment so that programs started from it load the probe, and report to the agent in `folder`
+/// (empty for the default). Throws if the probe is not installed beside this program.
+void load_probe_into_children(const std::filesystem::path& folder);
+
+/// Becomes the command. If it cannot, it says why and returns the status that a shell would: 127 or 126.
+int become(const std::vector<std::string>& command);
+
+}  // namespace loopscope

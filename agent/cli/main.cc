@@ -1,0 +1,151 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
+
+#include "agent/cli/commands.h"
+
+namespace loopscope {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Every flag can be given as a variable too: --stall-threshold is LOOPSCOPE_STALL_THRESHOLD.
+std::string variable_of(std::string flag) {
+  std::ranges::transform(flag, flag.begin(), [](char c) { return c == '-' ? '_' : static_cast<char>(std::toupper(c)); });
+  return "LOOPSCOPE" + flag.substr(1);
+}
+
+/// `take` gets each value, and may throw std::invalid_argument.
+CLI::Option* add_setting(CLI::App& command, const std::string& flag, const std::string& type, const std::string& help,
+                         const std::function<void(const std::string&)>& take) {
+  const std::string variable = variable_of(flag);
+  const auto take_or_explain = [=](const std::string& text) {
+    try {
+      take(text);
+    } catch (const std::invalid_argument& error) {
+      const char* from_environment = std::getenv(variable.c_str());
+      throw CLI::ValidationError(from_environment != nullptr && text == from_environment ? variable : flag, error.what());
+    }
+  };
+  return command.add_option_function<std::string>(flag, take_or_explain, help)->type_name(type)->envname(variable);
+}
+
+template <class Target>
+void add_text(CLI::App& command, const std::string& flag, const std::string& type, const std::string& help, Target& target) {
+  add_setting(command, flag, type, help, [&target](const std::string& text) { target = text; });
+}
+
+void add_folder(CLI::App& command, std::filesystem::path& folder) {
+  add_text(command, "--dir", "FOLDER", "Where the agent's sockets are [a per-user runtime folder]", folder);
+}
+
+void add_stall_threshold(CLI::App& command, Nanos& threshold) {
+  add_setting(command, "--stall-threshold", "DURATION", "Busy this long without polling is a stall [100ms]",
+              [&threshold](const std::string& text) {
+                threshold = parse_duration(text);
+                if (threshold < 1ms) throw std::invalid_argument("it must be 1ms or more");
+              });
+}
+
+void add_metrics_addresses(CLI::App& command, const std::string& fallback, std::vector<Address>& addresses) {
+  add_setting(command, "--metrics-addr", "HOST:PORT", "Where to serve /metrics; several may be joined by commas [" + fallback + "]",
+              [&addresses](const std::string& text) {
+                addresses.clear();
+                for (const std::string& part : CLI::detail::split(text, ',')) addresses.push_back(parse_address(part));
+              });
+}
+
+void add_program(CLI::App& command, std::vector<std::string>& program) {
+  // CLI11 never sees the program's words, which it would split and unquote. This only puts them in the help.
+  command.footer("After the options: -- COMMAND [ARGUMENT...]\n\n" + command.get_footer());
+  command.prefix_command();
+  command.parse_complete_callback([&command, &program] {
+    const std::vector<std::string> before_dashes = command.remaining();
+    if (!before_dashes.empty() && before_dashes.front().starts_with('-')) throw CLI::ExtrasError({before_dashes.front()});
+    if (!before_dashes.empty() && !program.empty()) program.insert(program.begin(), "--");
+    program.insert(program.begin(), before_dashes.begin(), before_dashes.end());
+    if (program.empty()) {
+      throw CLI::ValidationError("no command to run; write: loopscope " + command.get_name() + " -- node app.js");
+    }
+  });
+}
+
+int run_command_line(std::vector<std::string> words) {
+  const auto dashes = std::ranges::find(words, "--");
+  const std::vector<std::string> program(dashes == words.end() ? dashes : dashes + 1, words.end());
+  words.erase(dashes, words.end());
+
+  CLI::App app("Says that an event loop is blocked, where and why.", "loopscope");
+  app.set_version_flag("--version", "loopscope " LOOPSCOPE_VERSION);
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(34);
+  std::function<int()> chosen;
+  const auto add_command = [&](const char* name, const char* help, const char* example, auto command, auto& options) {
+    CLI::App* added = app.add_subcommand(name, help)->footer(std::string("Example:\n  ") + example);
+    added->final_callback([&chosen, command, &options] { chosen = [command, &options] { return command(options); }; });
+    return std::ref(*added);
+  };
+
+  RunOptions run{program};
+  CLI::App& run_app = add_command("run", "Run a program under a private agent, and report on its loops",
+                                  "loopscope run --json report.json -- node app.js", run_command, run);
+  add_text(run_app, "--json", "FILE", "Also write the report to this file", run.json_file);
+  run_app.get_option("--json")->envname("LOOPSCOPE_JSON_FILE");
+  add_stall_threshold(run_app, run.stall_threshold);
+  add_metrics_addresses(run_app, "none", run.metrics_addresses);
+  add_program(run_app, run.command);
+
+  AgentOptions agent;
+  CLI::App& agent_app = add_command("agent", "Watch every probe that connects; serve metrics and the gRPC API",
+                                    "loopscope agent --metrics-addr :9788", agent_command, agent);
+  add_folder(agent_app, agent.folder);
+  add_metrics_addresses(agent_app, "127.0.0.1:9788", agent.metrics_addresses);
+  add_setting(agent_app, "--grpc-addr", "HOST:PORT", "Serve gRPC over TCP too, on loopback [none]",
+              [&agent](const std::string& text) { agent.grpc_address = parse_address(text); });
+  add_stall_threshold(agent_app, agent.stall_threshold);
+
+  ExecOptions exec{program};
+  CLI::App& exec_app = add_command("exec", "Become a program, with the probe loaded and reporting to a running agent",
+                                   "loopscope exec -- node app.js", exec_command, exec);
+  add_folder(exec_app, exec.folder);
+  add_program(exec_app, exec.command);
+
+  TailOptions tail;
+  CLI::App& tail_app = add_command("tail", "Print spans as they happen",
+                                   "loopscope tail --service checkout --min-duration 20ms", tail_command, tail);
+  add_folder(tail_app, tail.folder);
+  add_text(tail_app, "--service", "NAME", "Only this service", tail.service_name);
+  add_text(tail_app, "--loop", "NAME", "Only this loop: main, worker-1, ...", tail.loop);
+  add_setting(tail_app, "--min-duration", "DURATION", "Leave out shorter spans; 0 shows all [1ms]",
+              [&tail](const std::string& text) { tail.min_duration = parse_duration(text); });
+  tail_app.add_flag("--json", tail.json, "One JSON object per line")->envname("LOOPSCOPE_JSON");
+
+  try {
+    std::ranges::reverse(words);  // The order that CLI11 wants.
+    app.parse(words);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    say(error.what());
+    return kBadUsage;
+  }
+  if (chosen) return chosen();
+  fmt::print(stderr, "{}", app.help());
+  return kBadUsage;
+}
+
+}  // namespace
+
+void say(std::string_view message) { std::fputs(fmt::format("loopscope: {}\n", message).c_str(), stderr); }
+
+}  // namespace loopscope
+
+int main(int argc, char** argv) {
+  try {
+    return loopscope::run_command_line({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    loopscope::say(error.what());
+    return loopscope::kFailure;
+  }
+}

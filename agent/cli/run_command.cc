@@ -1,0 +1,134 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "agent/cli/child.h"
+#include "agent/cli/commands.h"
+#include "agent/cli/launch.h"
+#include "agent/cli/metrics_servers.h"
+#include "agent/cli/run_findings.h"
+#include "agent/ingest/agent_folder.h"
+#include "agent/ingest/probe_server.h"
+#include "agent/model/fleet.h"
+#include "exporters/json/json.h"
+#include "exporters/text/run_report.h"
+
+namespace loopscope {
+namespace {
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    const char* chosen = std::getenv("TMPDIR");
+    const std::string parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+    path_ = parent + "/loopscope-XXXXXX";
+    if (mkdtemp(path_.data()) == nullptr) {
+      throw std::system_error(errno, std::generic_category(), "cannot make a folder in " + parent + " (TMPDIR)");
+    }
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+/// Opened before the run, so that a bad path is heard of at once. What the file holds stays until there is a report.
+class ReportFile {
+ public:
+  explicit ReportFile(std::filesystem::path path) : path_(std::move(path)) {
+    if (path_.empty()) return;
+    file_ = Descriptor(path_ == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                    : open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+    if (!file_) complain();
+  }
+
+  void write(const std::string& text) {
+    if (!file_) return;
+    if (path_ != "-" && !path_.string().starts_with("/dev/")) (void)!ftruncate(file_.get(), 0);
+    if (dprintf(file_.get(), "%s", text.c_str()) < 0) complain();
+  }
+
+ private:
+  void complain() const { say(fmt::format("cannot write {}: {}", path_.string(), std::strerror(errno))); }
+
+  std::filesystem::path path_;
+  Descriptor file_;
+};
+
+std::string why_no_loop(const RunOptions& options, const RunFindings& findings) {
+  if (!findings.refusal().empty()) return "a probe was refused, because " + findings.refusal();
+  const std::string program = std::filesystem::path(options.command.front()).filename();
+  if (program == "node" || program == "nodejs") {
+    return "Node ended before it ran a script, or the probe could not load and said why above";
+  }
+  return fmt::format("{:?} is not Node.js, and started no Node.js that kept NODE_OPTIONS and LOOPSCOPE_DIR", program);
+}
+
+/// Returns once the child has exited, and says whether it ran at all.
+bool watch(Child& child, const AgentFolder& folder, const RunOptions& options, RunFindings& findings) {
+  Fleet fleet(options.stall_threshold, {&findings});
+  bool ran = false;
+  {
+    std::optional<ProbeServer> probes;
+    std::optional<MetricsServers> metrics;
+    try {
+      probes.emplace(folder.probe_socket(), fleet.tick_interval(), fleet);
+      for (const std::string& url : metrics.emplace(fleet, options.metrics_addresses).urls) say("metrics are at " + url);
+    } catch (const std::exception& error) {
+      say(error.what());
+    }
+    ran = child.start();
+    child.wait();
+  }
+  const v1::ListLoopsResponse last = fleet.list_loops({});
+  for (const v1::Loop& loop : last.loops()) {
+    if (loop.attached()) findings.add_loop(loop);
+  }
+  return ran;
+}
+
+}  // namespace
+
+int run_command(const RunOptions& options) {
+  std::optional<TemporaryFolder> temporary;
+  std::optional<AgentFolder> folder;
+  try {
+    load_probe_into_children(folder.emplace(temporary.emplace().path()).path());
+  } catch (const std::exception& error) {
+    say(fmt::format("{}. The program runs unwatched.", error.what()));
+    folder.reset();
+    temporary.reset();
+    return become(options.command);
+  }
+
+  Child child(options.command);
+  ReportFile json_file(options.json_file);
+  RunFindings findings;
+  const bool ran = watch(child, *folder, options, findings);
+  folder.reset();
+  temporary.reset();
+
+  if (ran) {
+    const v1::RunReport report = findings.report();
+    json_file.write(json::document(report));
+    if (report.loops().empty()) {
+      say("no event loop was seen: " + why_no_loop(options, findings));
+    } else {
+      // Node may have left a shared pipe non-blocking.
+      fcntl(STDERR_FILENO, F_SETFL, fcntl(STDERR_FILENO, F_GETFL) & ~O_NONBLOCK);
+      std::fputs(text::run_report(report).c_str(), stderr);
+    }
+  }
+  return child.exit_likewise();
+}
+
+}  // namespace loopscope

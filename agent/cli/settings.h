@@ -1,0 +1,26 @@
+#pragma once
+
+// Parsers of what users type. Each throws std::invalid_argument, with a message that says how to write it.
+
+#include <string>
+#include <string_view>
+
+#include "agent/ingest/untrusted.h"
+
+namespace loopscope {
+
+/// "100ms", "1.5s", "1m30s". A number with no unit is refused, unless it is 0.
+Nanos parse_duration(std::string_view text);
+
+struct Address {
+  std::string host;  ///< An IPv6 address has no brackets here.
+  int port = 0;
+
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] bool is_loopback() const;
+};
+
+/// "127.0.0.1:9788", "[::1]:9788", "localhost:9788", or ":9788" for every interface.
+Address parse_address(std::string_view text);
+
+}  // namespace loopscope

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "loopcore/segment/layout.h"
+
+namespace loopscope {
+
+namespace segment = loopcore::segment;
+
+/// The agent's mapping of a probe's segment. The probe can change any byte of it at any time.
+using MappedSegment = std::shared_ptr<segment::Segment>;
+
+/// Checks that reading it can never fault. Throws Refusal.
+MappedSegment map_segment(int untrusted_memfd);
+
+}  // namespace loopscope

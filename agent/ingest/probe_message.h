@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "agent/ingest/untrusted.h"
+#include "loopcore/segment/descriptor.h"
+
+namespace loopscope {
+
+using loopcore::Descriptor;
+
+struct ProbeMessage {
+  std::string bytes;  ///< Empty once the peer has closed the connection.
+  Descriptor descriptor;
+};
+
+/// Empty if nothing is waiting. Throws Refusal.
+std::optional<ProbeMessage> receive_message(int socket);
+
+/// A watched process, as its Hello and its socket describe it.
+struct ProcessInfo {
+  uid_t uid = 0;
+  std::uint64_t instance = 0;
+  std::uint32_t pid = 0;
+  Nanos clock_ahead{};  ///< Its monotonic clock minus the agent's.
+  std::string service_name;
+  std::string service_version;
+  std::string runtime;
+  std::string runtime_version;
+  std::string libuv_version;
+};
+
+/// Throws Refusal.
+ProcessInfo parse_hello(std::string_view untrusted, uid_t peer);
+
+}  // namespace loopscope

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "loopscope/v1/loop.pb.h"
+#include "loopscope/v1/span.pb.h"
+
+namespace loopscope {
+
+/// Hears what the agent finds. It is called with the fleet locked, so it must not wait for anything.
+class Observer {
+ public:
+  /// Spans of 1 ms or more, late timers, and stalls: an open one at every tick, and once more when it is over.
+  virtual void span_seen(const v1::Span& /*span*/) {}
+  virtual void loop_attached(const v1::Loop& /*loop*/) {}
+  virtual void loop_left(const v1::Loop& /*loop*/) {}
+  virtual void peer_refused(const char* /*why*/, std::optional<uid_t> /*peer*/) {}
+
+ protected:
+  ~Observer() = default;
+};
+
+}  // namespace loopscope

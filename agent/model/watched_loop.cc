@@ -1,0 +1,218 @@
+#include "agent/model/watched_loop.h"
+
+#include "agent/model/messages.h"
+
+namespace loopscope {
+namespace {
+
+using namespace std::chrono_literals;
+using segment::State;
+
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
+void raise(std::uint64_t& total, Nanos value) { total = std::max(total, static_cast<std::uint64_t>(value.count())); }
+
+const char* state_name(State state) {
+  switch (state) {
+    case State::kBusy: return "busy";
+    case State::kWaiting: return "waiting";
+    case State::kEnded: return "ended";
+    default: return "outside";
+  }
+}
+
+}  // namespace
+
+WatchedLoop::WatchedLoop(MappedSegment segment, const ProcessInfo& process, std::uint32_t process_slot,
+                         const Surroundings& around)
+    : segment_(std::move(segment)), around_(around) {
+  const segment::Identity untrusted = segment_->identity;
+  attached_at_ = untrusted.attached_at;
+  segment_->control.stall_threshold = around_.stall_threshold;
+  brief_spans_read_ = segment_->brief_spans.count();
+
+  const std::optional<Notes> notes = read_notes(*segment_);
+  if (notes) {
+    stalls_read_ = notes->bookmark.stalls_read;
+    late_timers_read_ = notes->bookmark.late_timers_read;
+    long_spans_read_ = segment_->long_spans.count();
+    totals_.agent = notes->bookmark.totals;
+    totals_.iterations = segment_->activity.latest().value_or(activity_).iteration;
+    totals_.raise_to(*segment_);
+  }
+  const auto [slot, offset] =
+      around_.slots.take_loop_slot(process.service_name, process_slot, untrusted.is_main != 0, notes, totals_);
+  offset_ = offset;
+  identity_ = std::make_shared<const LoopIdentity>(
+      LoopIdentity{process, slot, loop_name(slot), untrusted.loop_number, untrusted.abilities});
+  write_notes(*segment_, {{stalls_read_, late_timers_read_, totals_.agent}, slot, offset_});
+  depths_.fill(segment::QueueGauge::kAbsent);
+}
+
+void WatchedLoop::refresh(Instant at) {
+  now_ = std::max(now_, at + identity_->process.clock_ahead);
+  // The activity comes first: by the time that it moves on, the probe has written the record of a stall that it ends.
+  read_activity();
+  read_queues();
+  read_spans();
+  read_stalls();
+  read_late_timers();
+  follow_open_stall();
+  write_bookmark(*segment_, {stalls_read_, late_timers_read_, totals_.agent});
+}
+
+void WatchedLoop::read_activity() {
+  const auto untrusted = segment_->activity.latest();
+  if (!untrusted) {
+    activity_.since = now_;  // The loop is moving too quickly to be read, so it is not blocked.
+    return;
+  }
+  activity_ = {untrusted->state, bounded(untrusted->since), bounded(untrusted->busy), bounded(untrusted->idle),
+               untrusted->iteration};
+  const Nanos current = bounded(now_ - activity_.since);
+  raise(totals_.agent.busy_nanos, activity_.busy + (activity_.state == State::kBusy ? current : 0ns));
+  raise(totals_.agent.idle_nanos, activity_.idle + (activity_.state == State::kWaiting ? current : 0ns));
+  totals_.iterations = std::max(totals_.iterations, std::min<std::uint64_t>(activity_.iteration, kLongestTime.count()));
+}
+
+void WatchedLoop::read_queues() {
+  for (std::size_t queue = 0; queue < segment::kQueues; ++queue) {
+    segment::QueueGauge& gauge = segment_->queues[queue];
+    depths_[queue] = gauge.depth.load(kRelaxed);
+    const std::int32_t peak = gauge.peak.load(kRelaxed) > 0 ? gauge.peak.exchange(0, kRelaxed) : 0;
+    peaks_[queue].add(now_, static_cast<std::uint32_t>(std::max({peak, depths_[queue], 0})));
+  }
+}
+
+void WatchedLoop::read_spans() {
+  segment_->control.least_brief_span.store(around_.feed.least_wanted(*identity_), kRelaxed);
+  std::vector<segment::Span> brief;
+  const std::uint64_t overwritten =
+      segment_->brief_spans.drain(brief_spans_read_, [&](const segment::Span& span) { brief.push_back(span); });
+  if (overwritten > 0 || !brief.empty()) around_.feed.brief_spans_seen(identity_, brief, overwritten);
+
+  const std::uint64_t missed = segment_->long_spans.drain(long_spans_read_, [this](const segment::Span& untrusted) {
+    if (const auto span = to_message(*identity_, untrusted, &segment_->names)) around_.observer.span_seen(*span);
+  });
+  if (missed > 0) around_.feed.long_spans_missed(*identity_, missed);
+}
+
+void WatchedLoop::read_stalls() {
+  const std::uint64_t missed = segment_->stalls.drain(stalls_read_, [this](const segment::Stall& untrusted) {
+    last_ended_stall_ = untrusted.start;
+    const bool was_open = open_stall_ && open_stall_->start == untrusted.start;
+    if (was_open) open_stall_.reset();
+    // Until an agent told it otherwise, the probe went by the default threshold.
+    if (was_open || untrusted.duration >= around_.stall_threshold) report_stall(untrusted, "ended");
+  });
+  count_dropped(missed);
+}
+
+void WatchedLoop::read_late_timers() {
+  count_dropped(segment_->late_timers.drain(late_timers_read_, [this](const segment::LateTimer& untrusted) {
+    around_.observer.span_seen(to_message(*identity_, untrusted, segment_->names));
+  }));
+}
+
+void WatchedLoop::count_dropped(std::uint64_t count) {
+  if (count == 0) return;
+  totals_.agent.dropped_events += std::min<std::uint64_t>(count, UINT32_MAX);
+  around_.feed.long_spans_missed(*identity_, count);
+}
+
+void WatchedLoop::follow_open_stall() {
+  const bool is_stalled = activity_.state == State::kBusy && now_ - activity_.since >= around_.stall_threshold &&
+                          activity_.since != last_ended_stall_;
+  // The probe has no record of one that fell between two of its clock readings.
+  if (open_stall_ && (!is_stalled || open_stall_->start != activity_.since)) {
+    report_stall(*std::exchange(open_stall_, std::nullopt), "ended");
+  }
+  if (!is_stalled) return;
+  open_stall_ = iteration_so_far();
+  report_stall(*open_stall_, "open");
+}
+
+void WatchedLoop::report_stall(const segment::Stall& untrusted, const char* state) {
+  v1::Incident incident = to_message(*identity_, untrusted, segment_->names);
+  incident.set_state(state);
+  if (incident.state() != "open") {
+    ++totals_.agent.stalls[Cause::kUnknown];
+    totals_.agent.stall_duration.observe(bounded(untrusted.duration));
+  }
+  around_.observer.span_seen(stall_span(incident, untrusted.iteration));
+}
+
+segment::Stall WatchedLoop::iteration_so_far() const {
+  const segment::Progress& untrusted = segment_->progress;
+  segment::Stall so_far{activity_.since, bounded(now_ - activity_.since), activity_.iteration, untrusted.callbacks};
+  for (std::size_t phase = 0; phase < segment::kPhases; ++phase) so_far.phases[phase] = bounded(untrusted.finished[phase]);
+  const auto phase = static_cast<segment::Phase>(untrusted.phase % segment::kPhases);
+  so_far.phases[phase] += bounded(now_ - bounded(untrusted.phase_since));
+  if (const Instant since = bounded(untrusted.callback_since); since != Instant{}) {
+    so_far.longest_callback = bounded(now_ - since);
+    so_far.longest_callback_phase = phase;
+  }
+  return so_far;
+}
+
+bool WatchedLoop::wants_accept_queue_measured() {
+  const std::int32_t depth = depths_[segment::Queue::kAccept];
+  if (depth == segment::QueueGauge::kAbsent) return false;
+  // Connections pile up while a loop does not poll. An idle process is not woken at all.
+  const bool may_be_waiting = depth > 0 || (activity_.state == State::kBusy && now_ - activity_.since >= 10ms);
+  if (!may_be_waiting && activity_.iteration == accept_queue_asked_in_) return false;
+  if (now_ - accept_queue_asked_at_ < (may_be_waiting ? 50ms : 1s)) return false;
+  accept_queue_asked_at_ = now_;
+  accept_queue_asked_in_ = activity_.iteration;
+  return true;
+}
+
+v1::Loop WatchedLoop::describe_own() { return describe({}); }
+v1::Loop WatchedLoop::describe_slot() { return describe(offset_); }
+
+v1::Loop WatchedLoop::describe(const Totals& offset) {
+  v1::Loop loop;
+  identity_->label(loop);
+  loop.set_runtime(identity_->process.runtime);
+  loop.set_runtime_version(identity_->process.runtime_version);
+  loop.set_libuv_version(identity_->process.libuv_version);
+  *loop.mutable_attach_time() = identity_->time_of(attached_at_);
+  loop.set_attached(true);
+  loop.set_state(state_name(activity_.state));
+  if (open_stall_) loop.set_blocked_seconds(seconds(open_stall_->duration));
+
+  totals_.raise_to(*segment_);
+  (totals_ + offset).describe(identity_->abilities, loop);
+  if (activity_.state == State::kBusy && identity_->can(segment::kPhaseTimes)) {
+    loop.set_phase(kPhaseNames[segment_->progress.phase % segment::kPhases]);
+    std::size_t phase = 0;
+    const segment::Stall so_far = iteration_so_far();
+    for (v1::PhaseFigures& figures : *loop.mutable_phases()) {
+      figures.set_busy_seconds(figures.busy_seconds() + seconds(so_far.phases[phase++]));
+    }
+  }
+
+  for (std::size_t queue = 0; queue < segment::kQueues; ++queue) {
+    if (depths_[queue] < 0 && peaks_[queue].highest() == 0) continue;
+    v1::QueueFigures& figures = *loop.add_queues();
+    figures.set_queue(kQueueNames[queue]);
+    figures.set_depth(static_cast<std::uint32_t>(std::max(depths_[queue], 0)));
+    figures.set_peak(peaks_[queue].recent());
+    figures.set_highest_peak(peaks_[queue].highest());
+  }
+  for (std::size_t type = 0; identity_->can(segment::kHandleCounts) && type < segment::kHandleTypes; ++type) {
+    if (kHandleNames[type] != nullptr) (*loop.mutable_handles())[kHandleNames[type]] = segment_->handles[type].load(kRelaxed);
+  }
+  return loop;
+}
+
+v1::Loop WatchedLoop::retire(const char* state, Instant at) {
+  if (open_stall_) report_stall(*std::exchange(open_stall_, std::nullopt), state);
+  v1::Loop loop = describe_own();
+  loop.set_state(state);
+  loop.set_attached(false);
+  around_.slots.free_loop_slot(identity_->process.service_name, identity_->slot, identity_->abilities, totals_ + offset_, at);
+  return loop;
+}
+
+}  // namespace loopscope

@@ -1,0 +1,12 @@
+find_package(fmt REQUIRED GLOBAL)
+
+# Each folder turns the API's messages into one output, and may use nothing else of loopscope.
+function(loopscope_exporter name)
+  add_library(loopscope_${name} STATIC ${ARGN})
+  target_include_directories(loopscope_${name} PUBLIC ${LOOPSCOPE_ROOT})
+  target_link_libraries(loopscope_${name} PUBLIC loopscope_proto)
+endfunction()
+
+add_subdirectory(json)
+add_subdirectory(prometheus)
+add_subdirectory(text)

@@ -1,0 +1,1 @@
+loopscope_exporter(json json.cc)

@@ -1,0 +1,156 @@
+#include "exporters/prometheus/exposition.h"
+
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <limits>
+#include <map>
+#include <vector>
+
+namespace loopscope::prometheus {
+namespace {
+
+using ::prometheus::ClientMetric;
+using ::prometheus::MetricFamily;
+using ::prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+struct Metric {
+  const char* name;
+  MetricType type;
+  const char* help;
+};
+
+constexpr auto kCounter = MetricType::Counter;
+constexpr auto kGauge = MetricType::Gauge;
+constexpr auto kHistogram = MetricType::Histogram;
+
+// Every metric is declared here, once. A test holds docs/metrics.md to this list.
+constexpr Metric kPhaseDuration{"phase_duration_seconds", kHistogram, "Busy time of a phase in one iteration."};
+constexpr Metric kCallbackDuration{"callback_duration_seconds", kHistogram, "Duration of one callback."};
+constexpr Metric kTimerLateness{"timer_lateness_seconds", kHistogram, "How long after it was due a timer fired."};
+constexpr Metric kBusy{"busy_seconds_total", kCounter, "Time outside the wait for I/O, the current stall included."};
+constexpr Metric kIdle{"idle_seconds_total", kCounter, "Time waiting for I/O, the current wait included."};
+constexpr Metric kIterations{"iterations_total", kCounter, "Iterations of the loop."};
+constexpr Metric kQueueDepth{"queue_depth", kGauge, "Entries in a queue."};
+constexpr Metric kQueuePeak{"queue_depth_peak", kGauge, "Most entries in a queue in the last minute."};
+constexpr Metric kPoolWait{"thread_pool_wait_seconds", kHistogram, "How long a job waited for a thread of the pool."};
+constexpr Metric kHandles{"handles", kGauge, "Open libuv handles."};
+constexpr Metric kBlocked{"blocked_seconds", kGauge, "Age of the current stall, else 0."};
+constexpr Metric kStalls{"stalls_total", kCounter, "Stalls that are over."};
+constexpr Metric kStallDuration{"stall_duration_seconds", kHistogram, "Duration of stalls that are over."};
+constexpr Metric kGcDuration{"gc_duration_seconds", kHistogram, "Duration of garbage collection pauses."};
+constexpr Metric kLoopInfo{"loop_info", kGauge, "1 while a loop is attached."};
+constexpr Metric kDropped{"dropped_events_total", kCounter, "Stalls and late timers overwritten before being read."};
+constexpr Metric kAgentInfo{"agent_info", kGauge, "1, with the agent's version."};
+constexpr Metric kThreshold{"agent_stall_threshold_seconds", kGauge, "Busy time without polling that is a stall."};
+constexpr Metric kAgentProcesses{"agent_processes", kGauge, "Connected processes."};
+constexpr Metric kAgentLoops{"agent_loops", kGauge, "Attached loops."};
+constexpr Metric kStreamClients{"agent_stream_clients", kGauge, "Open span streams."};
+constexpr Metric kStreamLost{"agent_stream_lost_spans_total", kCounter, "Spans that stream clients did not get."};
+constexpr Metric kRefusals{"agent_refusals_total", kCounter, "Connections, segments and streams turned away."};
+
+Labels with(Labels labels, const char* name, const std::string& value) {
+  labels.push_back({name, value});
+  return labels;
+}
+
+class Families {
+ public:
+  void add(const Metric& metric, Labels labels, double value) {
+    ClientMetric& series = add_series(metric, std::move(labels));
+    series.counter.value = series.gauge.value = value;
+  }
+
+  void add(const Metric& metric, Labels labels, const v1::Histogram& histogram) {
+    if (histogram.bucket_counts().empty()) return;
+    auto& series = add_series(metric, std::move(labels)).histogram;
+    series.sample_sum = histogram.sum_seconds();
+    for (int i = 0; i < histogram.bucket_counts_size(); ++i) {
+      series.sample_count += histogram.bucket_counts(i);
+      const bool is_last = i == histogram.upper_bounds_seconds_size();
+      series.bucket.push_back(
+          {series.sample_count, is_last ? std::numeric_limits<double>::infinity() : histogram.upper_bounds_seconds(i)});
+    }
+  }
+
+  std::string serialize() && {
+    std::vector<MetricFamily> families;
+    for (auto& [name, family] : by_name_) families.push_back(std::move(family));
+    return static_cast<const ::prometheus::Serializer&>(::prometheus::TextSerializer()).Serialize(families);
+  }
+
+ private:
+  ClientMetric& add_series(const Metric& metric, Labels labels) {
+    MetricFamily& family = by_name_[metric.name];
+    if (family.name.empty()) family = {std::string("loopscope_") + metric.name, metric.help, metric.type, {}};
+    family.metric.emplace_back().label = std::move(labels);
+    return family.metric.back();
+  }
+
+  std::map<std::string_view, MetricFamily> by_name_;
+};
+
+void add_counters(Families& families, const Labels& labels, const v1::Loop& loop) {
+  families.add(kBusy, labels, loop.busy_seconds());
+  families.add(kIdle, labels, loop.idle_seconds());
+  families.add(kIterations, labels, static_cast<double>(loop.iterations()));
+  families.add(kDropped, labels, static_cast<double>(loop.dropped_events()));
+  for (const auto& [cause, count] : std::map(loop.stalls().begin(), loop.stalls().end())) {
+    families.add(kStalls, with(labels, "cause", cause), static_cast<double>(count));
+  }
+  for (const auto& phase : loop.phases()) {
+    families.add(kPhaseDuration, with(labels, "phase", phase.phase()), phase.duration());
+    families.add(kCallbackDuration, with(labels, "phase", phase.phase()), phase.callback_duration());
+  }
+  families.add(kTimerLateness, labels, loop.timer_lateness());
+  families.add(kPoolWait, labels, loop.thread_pool_wait());
+  families.add(kStallDuration, labels, loop.stall_duration());
+  families.add(kGcDuration, labels, loop.gc_duration());
+}
+
+void add_gauges(Families& families, const Labels& labels, const v1::Loop& loop) {
+  families.add(kBlocked, labels, loop.blocked_seconds());
+  if (!loop.attached()) return;
+  Labels info = labels;
+  info.insert(info.end(), {{"pid", std::to_string(loop.pid())},
+                           {"runtime", loop.runtime()},
+                           {"runtime_version", loop.runtime_version()},
+                           {"libuv_version", loop.libuv_version()}});
+  families.add(kLoopInfo, std::move(info), 1);
+  for (const auto& queue : loop.queues()) {
+    families.add(kQueueDepth, with(labels, "queue", queue.queue()), queue.depth());
+    families.add(kQueuePeak, with(labels, "queue", queue.queue()), queue.peak());
+  }
+  for (const auto& [type, count] : std::map(loop.handles().begin(), loop.handles().end())) {
+    families.add(kHandles, with(labels, "type", type), count);
+  }
+}
+
+void add_agent(Families& families, const v1::AgentHealth& agent) {
+  families.add(kAgentInfo, {{"version", agent.version()}}, 1);
+  families.add(kThreshold, {}, agent.stall_threshold_seconds());
+  families.add(kAgentProcesses, {}, agent.processes());
+  families.add(kAgentLoops, {}, agent.loops());
+  families.add(kStreamClients, {}, agent.stream_clients());
+  families.add(kStreamLost, {}, static_cast<double>(agent.stream_lost_spans()));
+  for (const auto& [reason, count] : std::map(agent.refusals().begin(), agent.refusals().end())) {
+    families.add(kRefusals, {{"reason", reason}}, static_cast<double>(count));
+  }
+}
+
+}  // namespace
+
+std::string exposition(const v1::ListLoopsResponse& fleet) {
+  Families families;
+  for (const v1::Loop& loop : fleet.loops()) {
+    const Labels labels{
+        {"service_name", loop.service_name()}, {"process", std::to_string(loop.process())}, {"loop", loop.loop()}};
+    add_counters(families, labels, loop);
+    add_gauges(families, labels, loop);
+  }
+  add_agent(families, fleet.agent());
+  return std::move(families).serialize();
+}
+
+}  // namespace loopscope::prometheus

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "loopscope/v1/service.pb.h"
+
+namespace httplib {
+class Server;
+}
+
+namespace loopscope::prometheus {
+
+/// Serves /metrics, /healthz and /readyz on one address. prometheus-cpp's own server cannot bind IPv6 as Debian builds it.
+class MetricsServer {
+ public:
+  /// Port 0 takes any free one. Throws std::system_error if the address cannot be had.
+  MetricsServer(const std::string& host, int port, std::function<v1::ListLoopsResponse()> collect);
+  MetricsServer(const MetricsServer&) = delete;
+  MetricsServer& operator=(const MetricsServer&) = delete;
+  ~MetricsServer();
+
+  [[nodiscard]] int port() const { return port_; }
+
+ private:
+  std::unique_ptr<httplib::Server> server_;
+  int port_;
+  std::thread thread_;
+};
+
+}  // namespace loopscope::prometheus

@@ -1,0 +1,106 @@
+#include "exporters/text/run_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <vector>
+
+#include "exporters/text/phrases.h"
+
+namespace loopscope::text {
+namespace {
+
+constexpr std::size_t kLoopsInFull = 4;
+constexpr int kFindingsShown = 5;
+
+std::string bar(double share) {
+  constexpr int kWidth = 20;
+  std::string cells;
+  for (auto left = std::lround(std::clamp(share, 0.0, 1.0) * kWidth); left > 0; --left) cells += "█";
+  return cells;
+}
+
+std::string phase_table(const v1::Loop& loop) {
+  if (loop.phases().empty()) return "  Phases cannot be recorded on this libuv.\n";
+  std::string table = fmt::format("  {:<13}{:>9}{:>7}{:>12}\n", "phase", "busy", "share", "callbacks");
+  for (const auto& phase : loop.phases()) {
+    const double share = loop.busy_seconds() > 0 ? phase.busy_seconds() / loop.busy_seconds() : 0;
+    const std::string callbacks = phase.has_callback_duration() ? grouped(phase.callback_duration().count()) : "";
+    std::string row = fmt::format("  {:<13}{:>9}{:>6.0f}%{:>12}  {}", phase.phase(), duration(phase.busy_seconds()),
+                                  share * 100, callbacks, bar(share));
+    table += row.erase(row.find_last_not_of(' ') + 1) + '\n';
+  }
+  return table;
+}
+
+std::string queue_peaks(const v1::Loop& loop) {
+  std::vector<std::string> peaks;
+  for (const auto& queue : loop.queues()) {
+    if (queue.highest_peak() > 0) peaks.push_back(queue.queue() + " " + grouped(queue.highest_peak()));
+  }
+  return fmt::format("  queue peaks  {}\n", peaks.empty() ? "none" : fmt::to_string(fmt::join(peaks, ", ")));
+}
+
+std::string mean_line(std::string_view title, const v1::Histogram& histogram, std::string_view noun,
+                      std::string_view measure) {
+  if (histogram.count() == 0) return "";
+  return fmt::format("  {:<13}{}, mean {} {}\n", title, count(histogram.count(), noun), measure,
+                     duration(histogram.sum_seconds() / static_cast<double>(histogram.count())));
+}
+
+std::string loop_section(const v1::Loop& loop) {
+  const std::string runtime = printable(loop.runtime() + (loop.runtime_version().empty() ? "" : " ") + loop.runtime_version());
+  return fmt::format("{} (pid {}, {}, libuv {})\n  utilization  {:.1f}%: busy {}, idle {}, {}\n", loop_label(loop),
+                     loop.pid(), runtime, printable(loop.libuv_version()), loop.utilization() * 100,
+                     duration(loop.busy_seconds()), duration(loop.idle_seconds()), count(loop.iterations(), "iteration")) +
+         queue_peaks(loop) + mean_line("timers", loop.timer_lateness(), "firing", "lateness") +
+         mean_line("thread pool", loop.thread_pool_wait(), "sample", "wait") +
+         mean_line("gc", loop.gc_duration(), "pause", "length") + phase_table(loop) + '\n';
+}
+
+std::string loop_sections(const v1::RunReport& report) {
+  std::vector<const v1::Loop*> loops;
+  for (const auto& loop : report.loops()) loops.push_back(&loop);
+  if (loops.size() > kLoopsInFull) {
+    std::ranges::stable_sort(loops, std::greater{}, &v1::Loop::busy_seconds);
+    loops.resize(kLoopsInFull);
+  }
+  std::string text;
+  for (const v1::Loop* loop : loops) text += loop_section(*loop);
+  const std::size_t others = static_cast<std::size_t>(report.loops_size()) - loops.size() + report.omitted_loops();
+  return others == 0 ? text : text + fmt::format("And {}, less busy; see --json.\n\n", count(others, "more loop"));
+}
+
+std::string stalls_section(const v1::RunReport& report) {
+  if (report.incidents().empty()) return "Stalls: none.\n";
+  const auto all = static_cast<std::uint64_t>(report.incidents_size()) + report.omitted_incidents();
+  std::string text = fmt::format("Stalls: {}, longest first.\n", grouped(all));
+  for (int i = 0; i < std::min(report.incidents_size(), kFindingsShown); ++i) {
+    text += fmt::format("  {}: {}.\n", loop_label(report.incidents(i)), stall_sentence(report.incidents(i)));
+  }
+  return text;
+}
+
+std::string late_timers_section(const v1::RunReport& report) {
+  if (report.late_timers().empty()) {
+    const bool measured = std::ranges::any_of(report.loops(), &v1::Loop::has_timer_lateness);
+    return measured ? "Late timers: none.\n" : "Late timers: not recorded.\n";
+  }
+  std::string text = "Late timers, worst first:\n";
+  for (int i = 0; i < std::min(report.late_timers_size(), kFindingsShown); ++i) {
+    const v1::Timer& timer = report.late_timers(i);
+    text += fmt::format("  {}: {}.\n", loop_label(timer), timer_sentence(timer));
+    if (timer.has_callback()) text += fmt::format("    The timer is {}.\n", place(timer.callback()));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string run_report(const v1::RunReport& report) {
+  return "\nloopscope report\n\n" + loop_sections(report) + stalls_section(report) + late_timers_section(report);
+}
+
+}  // namespace loopscope::text
