@@ -23,3 +23,8 @@ add_subdirectory(loopcore)
 add_subdirectory(proto)
 add_subdirectory(exporters)
 add_subdirectory(agent)
+
+if(LOOPSCOPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

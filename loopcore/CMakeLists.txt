@@ -19,3 +19,5 @@ endfunction()
 add_subdirectory(segment)
 add_subdirectory(probe)
 add_subdirectory(node)
+
+install(DIRECTORY include/loopcore DESTINATION include)

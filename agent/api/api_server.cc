@@ -75,7 +75,8 @@ ApiServer::ApiServer(Fleet& fleet, const std::filesystem::path& socket, const st
   running_->server = builder.BuildAndStart();
   umask(usual_mask);
   if (!running_->server) {
-    throw std::runtime_error("cannot serve gRPC on " + tcp_address.value_or(socket.string()) + ": " + last_grpc_error());
+    throw std::runtime_error("cannot serve gRPC on " + tcp_address.value_or(socket.string()) + ": " +
+                             last_grpc_error());
   }
   running_->server->GetHealthCheckService()->SetServingStatus(v1::LoopscopeService::service_full_name(), true);
 }

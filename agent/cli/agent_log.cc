@@ -36,8 +36,8 @@ AgentLog::Fields labelled(const Message& message, const AgentLog::Fields& more) 
 
 AgentLog::AgentLog()
     : writer_(std::make_shared<spdlog::details::thread_pool>(kMostQueuedLines, 1)),
-      logger_(std::make_shared<spdlog::async_logger>("agent", std::make_shared<spdlog::sinks::stderr_sink_st>(), writer_,
-                                                     spdlog::async_overflow_policy::overrun_oldest)) {
+      logger_(std::make_shared<spdlog::async_logger>("agent", std::make_shared<spdlog::sinks::stderr_sink_st>(),
+                                                     writer_, spdlog::async_overflow_policy::overrun_oldest)) {
   logger_->set_pattern("time=%Y-%m-%dT%H:%M:%S.%eZ level=%l %v", spdlog::pattern_time_type::utc);
 }
 

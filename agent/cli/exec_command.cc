@@ -11,7 +11,7 @@ int exec_command(const ExecOptions& options) {
   const char* consequence = "The program runs unwatched";
   try {
     load_probe_into_children(options.folder);
-    consequence = "The program runs anyway, and connects when it can";
+    consequence = "The probe will connect when it can";
     find_agent(options.folder, loopcore::segment::kProbeSocket);
   } catch (const std::exception& error) {
     say(fmt::format("{}. {}.", error.what(), consequence));

@@ -25,9 +25,9 @@ int knock(const std::filesystem::path& path, bool must_be_trusted) {
 }  // namespace
 
 std::filesystem::path find_agent(const std::filesystem::path& chosen, const char* socket_name) {
-  const std::vector<std::string> folders = chosen.empty()
-                                               ? std::vector<std::string>{segment::user_folder(), segment::kSystemFolder}
-                                               : std::vector{std::filesystem::absolute(chosen).string()};
+  const std::vector<std::string> folders =
+      chosen.empty() ? std::vector<std::string>{segment::user_folder(), segment::kSystemFolder}
+                     : std::vector{std::filesystem::absolute(chosen).string()};
   std::string problem = fmt::format("no agent is running in {}; start one with `loopscope agent{}`",
                                     fmt::join(folders, " or "), chosen.empty() ? "" : " --dir " + folders.front());
   for (const std::filesystem::path folder : folders) {

@@ -13,7 +13,8 @@ namespace loopscope {
 namespace {
 
 std::string installed(const char* file) {
-  const auto path = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / LOOPSCOPE_PROBE_DIR / file;
+  const auto path =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / LOOPSCOPE_PROBE_DIR / file;
   // Node would refuse to start without it.
   if (access(path.c_str(), R_OK) != 0) {
     throw std::runtime_error(fmt::format("cannot read the probe {}: {}", path.string(), std::strerror(errno)));
@@ -45,7 +46,8 @@ int become(const std::vector<std::string>& command) {
   words.push_back(nullptr);
   execvp(words.front(), words.data());
   const int error = errno;
-  say(fmt::format("cannot run {:?}: {}", command.front(), error == ENOENT ? "command not found" : std::strerror(error)));
+  say(fmt::format("cannot run {:?}: {}", command.front(),
+                  error == ENOENT ? "command not found" : std::strerror(error)));
   return error == ENOENT ? 127 : 126;
 }
 

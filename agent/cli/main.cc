@@ -13,7 +13,8 @@ using namespace std::chrono_literals;
 
 /// Every flag can be given as a variable too: --stall-threshold is LOOPSCOPE_STALL_THRESHOLD.
 std::string variable_of(std::string flag) {
-  std::ranges::transform(flag, flag.begin(), [](char c) { return c == '-' ? '_' : static_cast<char>(std::toupper(c)); });
+  std::ranges::transform(flag, flag.begin(),
+                         [](char c) { return c == '-' ? '_' : static_cast<char>(std::toupper(c)); });
   return "LOOPSCOPE" + flag.substr(1);
 }
 
@@ -26,14 +27,16 @@ CLI::Option* add_setting(CLI::App& command, const std::string& flag, const std::
       take(text);
     } catch (const std::invalid_argument& error) {
       const char* from_environment = std::getenv(variable.c_str());
-      throw CLI::ValidationError(from_environment != nullptr && text == from_environment ? variable : flag, error.what());
+      throw CLI::ValidationError(from_environment != nullptr && text == from_environment ? variable : flag,
+                                 error.what());
     }
   };
   return command.add_option_function<std::string>(flag, take_or_explain, help)->type_name(type)->envname(variable);
 }
 
 template <class Target>
-void add_text(CLI::App& command, const std::string& flag, const std::string& type, const std::string& help, Target& target) {
+void add_text(CLI::App& command, const std::string& flag, const std::string& type, const std::string& help,
+              Target& target) {
   add_setting(command, flag, type, help, [&target](const std::string& text) { target = text; });
 }
 
@@ -50,7 +53,8 @@ void add_stall_threshold(CLI::App& command, Nanos& threshold) {
 }
 
 void add_metrics_addresses(CLI::App& command, const std::string& fallback, std::vector<Address>& addresses) {
-  add_setting(command, "--metrics-addr", "HOST:PORT", "Where to serve /metrics; several may be joined by commas [" + fallback + "]",
+  add_setting(command, "--metrics-addr", "HOST:PORT",
+              "Where to serve /metrics; several may be joined by commas [" + fallback + "]",
               [&addresses](const std::string& text) {
                 addresses.clear();
                 for (const std::string& part : CLI::detail::split(text, ',')) addresses.push_back(parse_address(part));
@@ -63,7 +67,8 @@ void add_program(CLI::App& command, std::vector<std::string>& program) {
   command.prefix_command();
   command.parse_complete_callback([&command, &program] {
     const std::vector<std::string> before_dashes = command.remaining();
-    if (!before_dashes.empty() && before_dashes.front().starts_with('-')) throw CLI::ExtrasError({before_dashes.front()});
+    if (!before_dashes.empty() && before_dashes.front().starts_with('-'))
+      throw CLI::ExtrasError({before_dashes.front()});
     if (!before_dashes.empty() && !program.empty()) program.insert(program.begin(), "--");
     program.insert(program.begin(), before_dashes.begin(), before_dashes.end());
     if (program.empty()) {

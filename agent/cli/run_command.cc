@@ -82,7 +82,8 @@ bool watch(Child& child, const AgentFolder& folder, const RunOptions& options, R
     std::optional<MetricsServers> metrics;
     try {
       probes.emplace(folder.probe_socket(), fleet.tick_interval(), fleet);
-      for (const std::string& url : metrics.emplace(fleet, options.metrics_addresses).urls) say("metrics are at " + url);
+      for (const std::string& url : metrics.emplace(fleet, options.metrics_addresses).urls)
+        say("metrics are at " + url);
     } catch (const std::exception& error) {
       say(error.what());
     }

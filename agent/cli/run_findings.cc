@@ -30,7 +30,8 @@ v1::RunReport RunFindings::report() const {
   for (const auto& [lateness, timer] : late_timers_.kept) *report.add_late_timers() = timer;
 
   Largest<v1::Incident> incidents = incidents_;
-  for (const auto& [id, incident] : open_incidents_) incidents.add(incident.duration_seconds(), incident, kMostIncidents);
+  for (const auto& [id, incident] : open_incidents_)
+    incidents.add(incident.duration_seconds(), incident, kMostIncidents);
   for (const auto& [duration, incident] : incidents.kept) *report.add_incidents() = incident;
   report.set_omitted_incidents(incidents.omitted);
   return report;

@@ -14,16 +14,23 @@
 namespace loopscope {
 namespace {
 
-std::string trimmed(std::string_view text) { return std::string(absl::StripAsciiWhitespace({text.data(), text.size()})); }
+std::string trimmed(std::string_view text) {
+  return std::string(absl::StripAsciiWhitespace({text.data(), text.size()}));
+}
 
 bool has_ipv6() { return loopcore::Descriptor(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)).get() >= 0; }
 
 }  // namespace
 
 Nanos parse_duration(std::string_view text) {
-  const std::string plain = absl::StrReplaceAll(absl::AsciiStrToLower(trimmed(text)),
-                                                {{" ms", "ms"}, {" us", "us"}, {" s", "s"}, {" µs", "us"}, {"µs", "us"},
-                                                 {" min", "m"}, {"min", "m"}, {" h", "h"}});
+  const std::string plain = absl::StrReplaceAll(absl::AsciiStrToLower(trimmed(text)), {{" ms", "ms"},
+                                                                                       {" us", "us"},
+                                                                                       {" s", "s"},
+                                                                                       {" µs", "us"},
+                                                                                       {"µs", "us"},
+                                                                                       {" min", "m"},
+                                                                                       {"min", "m"},
+                                                                                       {" h", "h"}});
   absl::Duration duration;
   if (!absl::ParseDuration(plain, &duration)) {
     double number = 0;
@@ -50,13 +57,15 @@ bool Address::is_loopback() const {
 
 Address parse_address(std::string_view text) {
   const auto failure = [text] {
-    return std::invalid_argument(fmt::format("{:?} is not an address such as 127.0.0.1:9788, [::1]:9788 or :9788", text));
+    return std::invalid_argument(
+        fmt::format("{:?} is not an address such as 127.0.0.1:9788, [::1]:9788 or :9788", text));
   };
   const std::string plain = trimmed(text);
   const std::size_t colon = plain.rfind(':');
   Address address;
   if (colon == std::string::npos || !absl::SimpleAtoi(plain.substr(colon + 1), &address.port)) throw failure();
-  if (address.port < 0 || address.port > 65535) throw std::invalid_argument(fmt::format("there is no port {}", address.port));
+  if (address.port < 0 || address.port > 65535)
+    throw std::invalid_argument(fmt::format("there is no port {}", address.port));
 
   address.host = plain.substr(0, colon);
   if (address.host.starts_with('[') && address.host.ends_with(']')) {

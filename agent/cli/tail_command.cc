@@ -19,12 +19,14 @@ int tail_command(const TailOptions& options) {
   v1::ListLoopsRequest which;
   which.set_service_name(valid_utf8(options.service_name));
   which.set_loop(valid_utf8(options.loop));
-  const auto loops = static_cast<std::uint64_t>(std::ranges::count_if(agent.list_loops(which).loops(), &v1::Loop::attached));
+  const auto loops =
+      static_cast<std::uint64_t>(std::ranges::count_if(agent.list_loops(which).loops(), &v1::Loop::attached));
 
   v1::StreamSpansRequest request;
   request.set_service_name(which.service_name());
   request.set_loop(which.loop());
-  *request.mutable_min_duration() = google::protobuf::util::TimeUtil::NanosecondsToDuration(options.min_duration.count());
+  *request.mutable_min_duration() =
+      google::protobuf::util::TimeUtil::NanosecondsToDuration(options.min_duration.count());
 
   bool is_live = false;
   int write_error = 0;
@@ -33,7 +35,8 @@ int tail_command(const TailOptions& options) {
       say(loops == 0 ? "streaming; no matching loop is attached yet" : "streaming from " + text::count(loops, "loop"));
     }
     if (response.lost_spans() > 0) {
-      say(fmt::format("lost {}, which came faster than they could be read", text::count(response.lost_spans(), "span")));
+      say(fmt::format("lost {}, which came faster than they could be read",
+                      text::count(response.lost_spans(), "span")));
     }
     for (const v1::Span& span : response.spans()) {
       std::fputs((options.json ? json::line(span) : text::span_line(span)).c_str(), stdout);
@@ -41,7 +44,8 @@ int tail_command(const TailOptions& options) {
     if (std::fflush(stdout) != 0) write_error = errno;
     return write_error == 0;
   });
-  if (write_error != 0 && write_error != EPIPE) throw std::system_error(write_error, std::generic_category(), "cannot write");
+  if (write_error != 0 && write_error != EPIPE)
+    throw std::system_error(write_error, std::generic_category(), "cannot write");
   return 0;
 }
 

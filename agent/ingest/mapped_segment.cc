@@ -25,7 +25,8 @@ MappedSegment map_segment(int untrusted_memfd) {
   }
   struct stat status {};
   if (fstat(untrusted_memfd, &status) != 0 || status.st_size != sizeof(Segment)) {
-    throw Refusal(Refusal::kMalformed, fmt::format("its segment has {} bytes, not {}", status.st_size, sizeof(Segment)));
+    throw Refusal(Refusal::kMalformed,
+                  fmt::format("its segment has {} bytes, not {}", status.st_size, sizeof(Segment)));
   }
   void* memory = mmap(nullptr, sizeof(Segment), PROT_READ | PROT_WRITE, MAP_SHARED, untrusted_memfd, 0);
   if (memory == MAP_FAILED) {

@@ -47,9 +47,10 @@ ProcessInfo parse_hello(std::string_view untrusted, uid_t peer) {
   segment::Hello hello{.magic = 0, .version = 0};
   std::memcpy(static_cast<void*>(&hello), untrusted.data(), std::min(untrusted.size(), sizeof hello));
   if (hello.magic == segment::kMagic && hello.version != segment::kVersion) {
-    throw Refusal(Refusal::kVersion, fmt::format("its probe has format {}, and this agent reads format {}; use the probe "
-                                                 "and the agent of one release",
-                                                 hello.version, segment::kVersion));
+    throw Refusal(Refusal::kVersion,
+                  fmt::format("its probe has format {}, and this agent reads format {}; use the probe "
+                              "and the agent of one release",
+                              hello.version, segment::kVersion));
   }
   if (hello.magic != segment::kMagic || untrusted.size() != sizeof hello) {
     throw Refusal(Refusal::kMalformed, "it is not a loopscope probe");

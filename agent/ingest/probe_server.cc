@@ -119,7 +119,8 @@ void ProbeServer::accept_connections() {
     socklen_t size = sizeof peer;
     if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) continue;
     if (connections_.size() >= kMostConnections) {
-      events_.refused({Refusal::kLimit, std::to_string(kMostConnections) + " processes are connected already"}, peer.uid);
+      events_.refused({Refusal::kLimit, std::to_string(kMostConnections) + " processes are connected already"},
+                      peer.uid);
       continue;
     }
     watch(socket.get(), next_id_);

@@ -34,7 +34,8 @@ void set_callback(Message& message, segment::NameId id, const Names* names) {
 v1::Work to_work(const segment::Obstacle& untrusted, const Names& names) {
   v1::Work work;
   const bool is_wait = untrusted.kind == ObstacleKind::kWait;
-  work.set_kind(is_wait ? "wait" : untrusted.kind == ObstacleKind::kCallback ? "callback" : "phase");
+  constexpr std::array kKinds{"callback", "phase", "wait", "callback_before_wait"};
+  work.set_kind(kKinds[static_cast<std::size_t>(untrusted.kind) % kKinds.size()]);
   if (!is_wait) work.set_phase(phase_name(untrusted.phase));
   work.set_duration_seconds(seconds(bounded(untrusted.duration)));
   work.set_callbacks(narrowed(untrusted.callbacks));
@@ -85,7 +86,8 @@ std::optional<v1::Span> to_message(const LoopIdentity& loop, const segment::Span
   if (kind == nullptr) return std::nullopt;
 
   v1::Span span = new_span(loop, kind, untrusted.start, untrusted.duration, untrusted.iteration);
-  if (untrusted.kind != SpanKind::kIteration && loop.can(segment::kPhaseTimes)) span.set_phase(phase_name(untrusted.phase));
+  if (untrusted.kind != SpanKind::kIteration && loop.can(segment::kPhaseTimes))
+    span.set_phase(phase_name(untrusted.phase));
   const bool counts_callbacks = untrusted.kind == SpanKind::kIteration || untrusted.kind == SpanKind::kPhase;
   if (counts_callbacks && loop.can(segment::kCallbackTimes)) {
     span.set_callbacks(narrowed(static_cast<std::uint64_t>(untrusted.detail)));
@@ -123,8 +125,13 @@ v1::Incident to_message(const LoopIdentity& loop, const segment::Stall& untruste
   }
   incident.set_callbacks(narrowed(untrusted.callbacks));
   if (untrusted.longest_callback > Nanos{0}) {
-    *incident.mutable_longest_callback() = to_work({untrusted.longest_callback, {}, 1, untrusted.longest_callback_name,
-                                                    ObstacleKind::kCallback, untrusted.longest_callback_phase, 0},
+    *incident.mutable_longest_callback() = to_work({untrusted.longest_callback,
+                                                    {},
+                                                    1,
+                                                    untrusted.longest_callback_name,
+                                                    ObstacleKind::kCallback,
+                                                    untrusted.longest_callback_phase,
+                                                    0},
                                                    names);
   }
   return incident;

@@ -69,7 +69,9 @@ class SpanFeed final : public Observer {
     std::set<std::string> announced_stalls;
     std::uint64_t lost = 0;
 
-    [[nodiscard]] bool watches(const LoopIdentity& loop) const { return matches(request, loop.process.service_name, loop.loop); }
+    [[nodiscard]] bool watches(const LoopIdentity& loop) const {
+      return matches(request, loop.process.service_name, loop.loop);
+    }
     [[nodiscard]] bool has_news() const { return !routine.empty() || !findings.empty() || lost > 0; }
   };
 

@@ -7,6 +7,9 @@
 namespace loopscope {
 namespace {
 
+/// Every total is bounded, so that neither a sum of buckets nor a slot's total wraps.
+constexpr auto kLargest = static_cast<std::uint64_t>(kLongestTime.count());
+
 using Words = std::array<std::uint64_t, sizeof(Totals) / sizeof(std::uint64_t)>;
 
 template <class Operation>
@@ -17,8 +20,6 @@ Totals combine(const Totals& left, const Totals& right, Operation operation) {
 }
 
 void raise(std::uint64_t& total, const segment::Word& untrusted) {
-  // Bounded, so that neither a sum of buckets nor a slot's total wraps.
-  constexpr auto kLargest = static_cast<std::uint64_t>(kLongestTime.count());
   total = std::max(total, std::min(untrusted.load(std::memory_order_relaxed), kLargest));
 }
 
@@ -41,7 +42,7 @@ void describe_histogram(const HistogramTotals& totals, v1::Histogram& histogram)
 }  // namespace
 
 void HistogramTotals::observe(Nanos value) {
-  sum_nanos += static_cast<std::uint64_t>(value.count());
+  sum_nanos = std::min(sum_nanos + static_cast<std::uint64_t>(value.count()), kLargest);
   ++buckets[segment::bucket_of(value)];
 }
 
@@ -62,7 +63,8 @@ void Totals::describe(std::uint32_t abilities, v1::Loop& loop) const {
   if (loop.busy_seconds() > 0) loop.set_utilization(loop.busy_seconds() / (loop.busy_seconds() + loop.idle_seconds()));
   loop.set_iterations(iterations);
   loop.set_dropped_events(agent.dropped_events);
-  for (std::size_t cause = 0; cause < kCauses; ++cause) (*loop.mutable_stalls())[kCauseNames[cause]] = agent.stalls[cause];
+  for (std::size_t cause = 0; cause < kCauses; ++cause)
+    (*loop.mutable_stalls())[kCauseNames[cause]] = agent.stalls[cause];
   describe_histogram(agent.stall_duration, *loop.mutable_stall_duration());
 
   for (std::size_t phase = 0; can(segment::kPhaseTimes) && phase < segment::kPhases; ++phase) {

@@ -25,7 +25,8 @@ struct AgentTotals {
   HistogramTotals stall_duration;
 };
 
-/// Every counter of a loop. It consists of 64-bit words alone, and its arithmetic wraps, so a difference may be negative.
+/// Every counter of a loop. It consists of 64-bit words alone, and its arithmetic wraps, so a difference may be
+/// negative.
 struct Totals {
   AgentTotals agent;
   std::uint64_t iterations;

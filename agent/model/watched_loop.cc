@@ -145,7 +145,8 @@ void WatchedLoop::report_stall(const segment::Stall& untrusted, const char* stat
 segment::Stall WatchedLoop::iteration_so_far() const {
   const segment::Progress& untrusted = segment_->progress;
   segment::Stall so_far{activity_.since, bounded(now_ - activity_.since), activity_.iteration, untrusted.callbacks};
-  for (std::size_t phase = 0; phase < segment::kPhases; ++phase) so_far.phases[phase] = bounded(untrusted.finished[phase]);
+  for (std::size_t phase = 0; phase < segment::kPhases; ++phase)
+    so_far.phases[phase] = bounded(untrusted.finished[phase]);
   const auto phase = static_cast<segment::Phase>(untrusted.phase % segment::kPhases);
   so_far.phases[phase] += bounded(now_ - bounded(untrusted.phase_since));
   if (const Instant since = bounded(untrusted.callback_since); since != Instant{}) {
@@ -201,7 +202,8 @@ v1::Loop WatchedLoop::describe(const Totals& offset) {
     figures.set_highest_peak(peaks_[queue].highest());
   }
   for (std::size_t type = 0; identity_->can(segment::kHandleCounts) && type < segment::kHandleTypes; ++type) {
-    if (kHandleNames[type] != nullptr) (*loop.mutable_handles())[kHandleNames[type]] = segment_->handles[type].load(kRelaxed);
+    if (kHandleNames[type] != nullptr)
+      (*loop.mutable_handles())[kHandleNames[type]] = segment_->handles[type].load(kRelaxed);
   }
   return loop;
 }
@@ -211,7 +213,8 @@ v1::Loop WatchedLoop::retire(const char* state, Instant at) {
   v1::Loop loop = describe_own();
   loop.set_state(state);
   loop.set_attached(false);
-  around_.slots.free_loop_slot(identity_->process.service_name, identity_->slot, identity_->abilities, totals_ + offset_, at);
+  around_.slots.free_loop_slot(identity_->process.service_name, identity_->slot, identity_->abilities,
+                               totals_ + offset_, at);
   return loop;
 }
 

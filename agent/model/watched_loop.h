@@ -25,7 +25,8 @@ class WatchedLoop {
     Observer& observer;
   };
 
-  WatchedLoop(MappedSegment segment, const ProcessInfo& process, std::uint32_t process_slot, const Surroundings& around);
+  WatchedLoop(MappedSegment segment, const ProcessInfo& process, std::uint32_t process_slot,
+              const Surroundings& around);
 
   [[nodiscard]] const LoopIdentity& identity() const { return *identity_; }
   /// As of the last refresh.

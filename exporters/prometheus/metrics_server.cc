@@ -25,8 +25,9 @@ MetricsServer::MetricsServer(const std::string& host, int port, std::function<v1
   server_->Get("/metrics", [collect = std::move(collect)](const httplib::Request&, httplib::Response& response) {
     response.set_content(exposition(collect()), "text/plain; version=0.0.4; charset=utf-8");
   });
-  server_->Get("/(healthz|readyz)",
-               [](const httplib::Request&, httplib::Response& response) { response.set_content("ok\n", "text/plain"); });
+  server_->Get("/(healthz|readyz)", [](const httplib::Request&, httplib::Response& response) {
+    response.set_content("ok\n", "text/plain");
+  });
 
   errno = 0;
   if (port == 0) port_ = server_->bind_to_any_port(host);

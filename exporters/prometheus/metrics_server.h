@@ -13,7 +13,8 @@ class Server;
 
 namespace loopscope::prometheus {
 
-/// Serves /metrics, /healthz and /readyz on one address. prometheus-cpp's own server cannot bind IPv6 as Debian builds it.
+/// Serves /metrics, /healthz and /readyz on one address. prometheus-cpp's own server cannot bind IPv6 as Debian builds
+/// it.
 class MetricsServer {
  public:
   /// Port 0 takes any free one. Throws std::system_error if the address cannot be had.

@@ -31,6 +31,7 @@ std::string callback_phrase(const v1::Work& work) {
 
 std::string obstacle_phrase(const v1::Work& work) {
   if (work.kind() == "wait") return "the system woke the loop late; none of the program's code was running";
+  if (work.kind() == "callback_before_wait") return "libuv counted its wait from before " + callback_phrase(work);
   if (work.kind() == "callback") {
     return callback_phrase(work) + (work.function().empty() && work.file().empty() ? " was running" : ", was running");
   }
@@ -72,10 +73,11 @@ std::string place(const v1::Frame& frame) {
 
 std::string timer_sentence(const v1::Timer& timer) {
   const std::string late = duration(timer.lateness_seconds());
-  std::string sentence = timer.has_delay_seconds()
-                             ? fmt::format("{} timer fired at {}, {} late", with_article(duration(timer.delay_seconds())),
-                                           duration(timer.delay_seconds() + timer.lateness_seconds()), late)
-                             : fmt::format("a timer fired {} late", late);
+  std::string sentence =
+      timer.has_delay_seconds()
+          ? fmt::format("{} timer fired at {}, {} late", with_article(duration(timer.delay_seconds())),
+                        duration(timer.delay_seconds() + timer.lateness_seconds()), late)
+          : fmt::format("a timer fired {} late", late);
   if (timer.has_delayed_by()) {
     const bool explains_most = timer.delayed_by().overlap_seconds() * 2 >= timer.lateness_seconds();
     sentence += (explains_most ? ", because " : ", partly because ") + obstacle_phrase(timer.delayed_by());

@@ -51,10 +51,12 @@ std::string mean_line(std::string_view title, const v1::Histogram& histogram, st
 }
 
 std::string loop_section(const v1::Loop& loop) {
-  const std::string runtime = printable(loop.runtime() + (loop.runtime_version().empty() ? "" : " ") + loop.runtime_version());
+  const std::string runtime =
+      printable(loop.runtime() + (loop.runtime_version().empty() ? "" : " ") + loop.runtime_version());
   return fmt::format("{} (pid {}, {}, libuv {})\n  utilization  {:.1f}%: busy {}, idle {}, {}\n", loop_label(loop),
                      loop.pid(), runtime, printable(loop.libuv_version()), loop.utilization() * 100,
-                     duration(loop.busy_seconds()), duration(loop.idle_seconds()), count(loop.iterations(), "iteration")) +
+                     duration(loop.busy_seconds()), duration(loop.idle_seconds()),
+                     count(loop.iterations(), "iteration")) +
          queue_peaks(loop) + mean_line("timers", loop.timer_lateness(), "firing", "lateness") +
          mean_line("thread pool", loop.thread_pool_wait(), "sample", "wait") +
          mean_line("gc", loop.gc_duration(), "pause", "length") + phase_table(loop) + '\n';

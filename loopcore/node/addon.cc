@@ -21,8 +21,8 @@ std::string text_property(napi_env env, napi_value object, const char* name) {
 
 SchedulerHooks hooks_from(napi_env env, napi_value options) {
   void* info = nullptr;
-  if (napi_get_typedarray_info(env, property(env, options, "immediateInfo"), nullptr, nullptr, &info, nullptr, nullptr) !=
-      napi_ok) {
+  if (napi_get_typedarray_info(env, property(env, options, "immediateInfo"), nullptr, nullptr, &info, nullptr,
+                               nullptr) != napi_ok) {
     return {};
   }
   return {static_cast<std::uint32_t*>(info), property(env, options, "runningCallback"),

@@ -1,7 +1,7 @@
 #pragma once
 
-// The few Node-API functions that the addon calls. Their ABI is stable, and declaring them here lets one binary be built
-// with no Node installed.
+// The few Node-API functions that the addon calls. Their ABI is stable, and declaring them here lets one binary be
+// built with no Node installed.
 
 #include <uv.h>
 

@@ -32,7 +32,7 @@ NodeProbe::NodeProbe(napi_env env, uv_loop_t& loop, const ProcessDescription& pr
              {.process = process,
               .host_reports_callbacks = true,
               .host_abilities = segment::kGcPauses | (has_scheduler_hooks() ? segment::kTimerLateness : 0U),
-              .before_poll = this}) {
+              .quiet_moments = this}) {
   on_this_thread = this;
   if (has_scheduler_hooks()) {
     napi_create_reference(env, hooks.running_callback, 1, &running_callback_);
@@ -66,7 +66,8 @@ void NodeProbe::timer_fires() {
   tell_time(at);
   if (!recorder_.is_in(Phase::kTimers)) recorder_.enter(Phase::kTimers, at);
   recorder_.begin_callback(at);
-  if (exchange_.due_ms >= 0) recorder_.timer_fired(attached_at_ + from_ms(exchange_.due_ms), from_ms(exchange_.delay_ms));
+  if (exchange_.due_ms >= 0)
+    recorder_.timer_fired(attached_at_ + from_ms(exchange_.due_ms), from_ms(exchange_.delay_ms));
 }
 
 /// V8 calls this for nested entries too.
@@ -101,7 +102,8 @@ void NodeProbe::end_callback() {
   recorder_.end_callback(at);
   if (recorder_.phase() != Phase::kCheck || !has_scheduler_hooks()) return;
   const bool another_follows = immediate_info_[kHasOutstanding] != 0 && immediate_info_[kImmediateCount] > 0;
-  recorder_.queue(Queue::kImmediates).set(static_cast<std::int32_t>(immediate_info_[kImmediateCount] - (another_follows ? 1 : 0)));
+  recorder_.queue(Queue::kImmediates)
+      .set(static_cast<std::int32_t>(immediate_info_[kImmediateCount] - (another_follows ? 1 : 0)));
   if (another_follows) recorder_.begin_callback(at);
 }
 
@@ -116,7 +118,7 @@ void NodeProbe::on_gc_end(v8::Isolate* /*isolate*/, int /*type*/, int /*flags*/,
 }
 
 /// Lets the program's finished callbacks be collected. Immediates that keep coming replace each other without this.
-void NodeProbe::before_poll() {
+void NodeProbe::on_quiet_moment() {
   if (exchange_.holds_timer == 0 && exchange_.holds_immediates == 0) return;
   const bool immediates_too = immediate_info_[kImmediateCount] == 0;
   if (exchange_.holds_timer == 0 && !immediates_too) return;

@@ -29,7 +29,7 @@ struct SchedulerHooks {
 ///
 /// A callback begins with the first entry into JavaScript, and ends when the ticks and microtasks that it caused have
 /// drained. Node drains them between two timers or immediates too, which is what tells those apart.
-class NodeProbe final : private CallbackNamer, private BeforePoll {
+class NodeProbe final : private CallbackNamer, private QuietMoments {
  public:
   /// Throws AttachError.
   NodeProbe(napi_env env, uv_loop_t& loop, const ProcessDescription& process, const SchedulerHooks& hooks);
@@ -55,7 +55,7 @@ class NodeProbe final : private CallbackNamer, private BeforePoll {
   void tell_time(Instant at);
   void begin_callback();
   void end_callback();
-  void before_poll() override;
+  void on_quiet_moment() override;
   bool name_running_callback(segment::Name& name) override;
   napi_value call(napi_ref function, bool argument);
 

@@ -41,7 +41,9 @@ struct ScriptOrigin {
   std::array<void*, 24> words;
 
   /// Older versions put the isolate first. Null for a function with no script.
-  napi_value resource_name(Isolate* isolate) const { return static_cast<napi_value>(words[words[0] == isolate ? 1 : 0]); }
+  napi_value resource_name(Isolate* isolate) const {
+    return static_cast<napi_value>(words[words[0] == isolate ? 1 : 0]);
+  }
 };
 
 napi_value debug_name(napi_value function) asm("_ZNK2v88Function12GetDebugNameEv");

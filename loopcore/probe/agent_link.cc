@@ -34,8 +34,10 @@ std::string service_name(const ProcessDescription& process) {
 }  // namespace
 
 void AgentLink::publish(Publication& publication, const ProcessDescription& process) {
-  static const int fork_error = pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, &forget_in_child);
-  if (fork_error != 0) throw AttachError("pthread_atfork failed", fork_error);
+  static const bool has_handlers =
+      pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, &forget_in_child) == 0 &&
+      std::atexit(&finish_at_exit) == 0;
+  if (!has_handlers) throw AttachError("out of memory", ENOMEM);
 
   const std::lock_guard lock(mutex);
   if (link == nullptr) {
@@ -56,7 +58,8 @@ void AgentLink::withdraw(Publication& publication) {
 
 AgentLink::AgentLink(const ProcessDescription& process) {
   hello_.pid = static_cast<std::uint32_t>(getpid());
-  if (getrandom(&hello_.instance, sizeof hello_.instance, GRND_NONBLOCK) < 0) throw AttachError::from_errno("getrandom");
+  if (getrandom(&hello_.instance, sizeof hello_.instance, GRND_NONBLOCK) < 0)
+    throw AttachError::from_errno("getrandom");
   hello_.clock_offset = segment::clock_offset();
   hello_.service_name.assign(service_name(process));
   hello_.service_version.assign(process.service_version);
@@ -73,6 +76,17 @@ void AgentLink::forget_in_child() {
     link = nullptr;
   }
   mutex.unlock();
+}
+
+/// A program that exits inside a callback has finished. Without this it would look as if it had died there.
+void AgentLink::finish_at_exit() {
+  // With a limit, because exit() may have been called by a signal handler that interrupted the mutex's holder.
+  std::unique_lock lock(mutex, std::try_to_lock);
+  for (int attempt = 0; !lock && attempt < 100 && !lock.try_lock(); ++attempt) usleep(100);
+  if (!lock || link == nullptr) return;
+  for (const Entry entry : link->entries_) {
+    if (entry.publication->thread == pthread_self()) entry.publication->recorder.finish(now());
+  }
 }
 
 void AgentLink::start_helper() {

@@ -8,6 +8,7 @@
 #include "loopcore/probe/agent_socket.h"
 #include "loopcore/probe/guest_descriptor.h"
 #include "loopcore/probe/listeners.h"
+#include "loopcore/probe/recorder.h"
 #include "loopcore/probe/shared_segment.h"
 
 namespace loopcore {
@@ -21,9 +22,11 @@ struct ProcessDescription {
   std::string libuv_version;
 };
 
-/// The parts of a watched loop that the helper thread uses.
+/// The parts of a watched loop that the process as a whole must reach.
 struct Publication {
   SharedSegment segment;
+  Recorder recorder{*segment, now()};
+  std::atomic<pthread_t> thread{pthread_self()};  ///< The last to run the loop.
   Listeners listeners{segment->queues[segment::Queue::kAccept]};
 };
 
@@ -45,6 +48,7 @@ class AgentLink {
   explicit AgentLink(const ProcessDescription& process);
 
   static void forget_in_child();
+  static void finish_at_exit();
   void start_helper();
   [[noreturn]] void keep_connected();
   void connect_and_offer();

@@ -16,7 +16,8 @@ AgentAddresses::AgentAddresses() {
   if (!chosen_by_user_) {
     add(segment::user_folder());
     add(segment::kSystemFolder);
-  } else if (std::array<char, sizeof(sockaddr_un)> here{}; *chosen != '/' && getcwd(here.data(), here.size()) != nullptr) {
+  } else if (std::array<char, sizeof(sockaddr_un)> here{};
+             *chosen != '/' && getcwd(here.data(), here.size()) != nullptr) {
     add(std::string(here.data()) + "/" + chosen);  // The program may change its folder before the next attempt.
   } else {
     add(chosen);

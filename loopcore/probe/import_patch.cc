@@ -81,7 +81,8 @@ class Module {
     for (const auto& header : headers_) {
       // The loader protects whole pages alone, so the one in which the range ends stays writable.
       const std::uintptr_t start = base_ + header.p_vaddr;
-      read_only |= header.p_type == PT_GNU_RELRO && page + page_size > start && page + page_size <= start + header.p_memsz;
+      read_only |=
+          header.p_type == PT_GNU_RELRO && page + page_size > start && page + page_size <= start + header.p_memsz;
     }
     if (read_only && mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ | PROT_WRITE) != 0) return false;
     __atomic_store_n(slot, value, __ATOMIC_RELEASE);
@@ -100,12 +101,13 @@ bool patch_import(const void* address_in_module, std::string_view symbol, void* 
   // Patching inside the callback borrows the loader's lock, so two threads cannot undo each other's mprotect.
   auto visit = [&](const dl_phdr_info& info) {
     const Module module(info);
-    if (!module.holds(address_in_module)) return 0;
-    patched = module.patch(symbol, replacement, previous);
-    return 1;
+    if (address_in_module != nullptr && !module.holds(address_in_module)) return 0;
+    patched |= module.patch(symbol, replacement, previous);
+    return address_in_module != nullptr ? 1 : 0;
   };
-  dl_iterate_phdr([](dl_phdr_info* info, std::size_t, void* data) { return (*static_cast<decltype(visit)*>(data))(*info); },
-                  &visit);
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* data) { return (*static_cast<decltype(visit)*>(data))(*info); },
+      &visit);
   return patched;
 }
 

@@ -4,10 +4,11 @@
 
 namespace loopcore {
 
-/// Points one module's calls of an imported function at `replacement`, by rewriting its global offset table.
+/// Points a module's calls of an imported function at `replacement`, by rewriting its global offset table.
 ///
-/// The module is the one that holds `address_in_module`. If its import was already bound to something else, that goes
-/// into `*previous` before the first call can arrive. False if the module has no such import, or cannot be changed.
+/// The module is the one that holds `address_in_module`; null means every module that is loaded. If its import was
+/// already bound to something else, that goes into `*previous` before the first call can arrive. False if the module
+/// has no such import, or cannot be changed.
 bool patch_import(const void* address_in_module, std::string_view symbol, void* replacement, void** previous);
 
 }  // namespace loopcore

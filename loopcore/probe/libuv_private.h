@@ -11,7 +11,6 @@
 #include <cstdint>
 #include <cstring>
 
-
 #include "loopcore/segment/layout.h"
 
 namespace loopcore::libuv_private {
@@ -76,8 +75,11 @@ inline const void* address_in_libuv(const uv_loop_t& loop) {
   return reinterpret_cast<const void*>(loop.wq_async.async_cb);
 }
 
-/// Two words of the loop that libuv zeroes and never uses.
+inline Instant loop_time(const uv_loop_t& loop) { return Instant{std::chrono::milliseconds{loop.time}}; }
+
+/// Three words of the loop that libuv zeroes and never uses.
 inline void*& probe(uv_loop_t& loop) { return loop.wq_async.u.reserved[3]; }
+inline void*& probe_copy(uv_loop_t& loop) { return loop.wq_async.u.reserved[1]; }
 inline void*& tracker(uv_loop_t& loop) { return loop.wq_async.u.reserved[2]; }
 
 // ---- Callbacks
@@ -137,11 +139,12 @@ inline TimerNote& note(uv_timer_t& timer) { return *reinterpret_cast<TimerNote*>
 /// Differs each time that a timer is armed.
 inline std::uint64_t arming(const uv_timer_t& timer) { return timer.start_id; }
 inline std::uint64_t armings(const uv_loop_t& loop) { return loop.timer_counter; }
-inline Instant expiry(const uv_timer_t& timer) {
-  constexpr std::uint64_t kNever = INT64_MAX / 2'000'000;
-  return Instant{std::chrono::milliseconds{std::min(timer.timeout, kNever)}};
+inline Nanos delay_of(std::uint64_t ms) {
+  constexpr std::uint64_t kNever = INT64_MAX / 4'000'000;
+  return std::chrono::milliseconds{std::min(ms, kNever)};
 }
-inline std::chrono::milliseconds repeat(const uv_timer_t& timer) { return std::chrono::milliseconds{timer.repeat}; }
+inline Instant expiry(const uv_timer_t& timer) { return Instant{delay_of(timer.timeout)}; }
+inline Nanos repeat(const uv_timer_t& timer) { return delay_of(timer.repeat); }
 inline std::uint32_t armed_timers(const uv_loop_t& loop) { return loop.timer_heap.nelts; }
 
 struct __attribute__((may_alias)) HeapNode {

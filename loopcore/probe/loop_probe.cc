@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 
 #include "loopcore/probe/attach_error.h"
 #include "loopcore/probe/libuv_private.h"
@@ -16,15 +15,18 @@ namespace uv = libuv_private;
 /// How far into a wait a census that could not be afforded is made up for.
 constexpr int kOwedCensusAfterMs = 100;
 
-/// The loop that this thread last attached or ran.
-thread_local LoopProbe* on_this_thread = nullptr;
+/// Its address tells this copy of the probe from any other.
+char this_copy;
 
 LoopProbe& probe_of(uv_loop_t& loop) { return *static_cast<LoopProbe*>(uv::probe(loop)); }
 
 }  // namespace
 
 LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& options)
-    : libuv_(libuv), loop_(loop), marks_callbacks_(!options.host_reports_callbacks), host_(options.before_poll), recorder_(*publication_.segment, now()) {
+    : libuv_(libuv),
+      loop_(loop),
+      marks_callbacks_(!options.host_reports_callbacks),
+      quiet_moments_(options.quiet_moments) {
   if (uv::probe(loop) != nullptr) throw AttachError("this loop is watched already", EEXIST);
   if (!hook_polls(uv::address_in_libuv(loop))) {
     throw AttachError("libuv's wait for I/O cannot be observed; is the C library linked statically?", ENOTSUP);
@@ -36,10 +38,11 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
   identity.abilities = options.host_abilities;
   recorder_.queue(Queue::kReadyIo).set(0);
   if (uv::is_known(libuv_.uv_version())) {
-    tracker_.emplace(libuv_, loop, recorder_, marks_callbacks_);
+    tracker_.emplace(libuv_, loop, recorder_, marks_callbacks_, quiet_moments_);
     census_.emplace(libuv_, loop, publication_);
     census_->take(now(), 0);
-    identity.abilities |= segment::kPhaseTimes | segment::kCallbackTimes | segment::kHandleCounts | segment::kThreadPoolWait;
+    identity.abilities |=
+        segment::kPhaseTimes | segment::kCallbackTimes | segment::kHandleCounts | segment::kThreadPoolWait;
     if (marks_callbacks_) identity.abilities |= segment::kTimerLateness;
   }
 
@@ -48,45 +51,69 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
   AgentLink::publish(publication_, process);
 
   uv::probe(loop) = this;
+  uv::probe_copy(loop) = &this_copy;
   start_markers();
-  finish_at_exit();
 }
 
 LoopProbe::~LoopProbe() {
-  recorder_.set_namer(nullptr);
   recorder_.finish(now());
   stop_expecting_poll(this);
-  if (on_this_thread == this) on_this_thread = nullptr;
   libuv_.uv_prepare_stop(&before_poll_);
   libuv_.uv_check_stop(&after_check_);
   uv::probe(loop_) = nullptr;
   AgentLink::withdraw(publication_);
 }
 
+LoopProbe* LoopProbe::of(uv_loop_t& loop) {
+  return uv::probe_copy(loop) == &this_copy ? static_cast<LoopProbe*>(uv::probe(loop)) : nullptr;
+}
+
+int LoopProbe::run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode) {
+  LoopProbe* probe = of(loop);
+  if (probe == nullptr) return uv_run(&loop, mode);
+  // Some programs run a loop again from one of its own callbacks.
+  const bool is_nested = probe->is_running_;
+  const Phase outer_phase = probe->recorder_.phase();
+  probe->set_running(true);
+  probe->cover_new_work();
+
+  const int result = uv_run(&loop, mode);
+
+  probe = of(loop);
+  if (probe == nullptr) return result;
+  const Instant at = now();
+  if (is_nested) {
+    probe->recorder_.enter(outer_phase, at);
+    probe->recorder_.begin_callback(at);
+  } else {
+    probe->set_running(false);
+    probe->recorder_.leave(at);
+  }
+  return result;
+}
+
+void LoopProbe::set_running(bool running) {
+  is_running_ = running;
+  if (tracker_) tracker_->set_predicts_leaving(!running);
+}
+
 void LoopProbe::cover_new_work() {
   if (tracker_) tracker_->cover_new_work();
 }
 
-/// A program that exits inside a callback has finished. Without this it would look as if it had died there.
-void LoopProbe::finish_at_exit() {
-  [[maybe_unused]] static const int registered = std::atexit([] {
-    if (on_this_thread == nullptr) return;
-    on_this_thread->recorder_.set_namer(nullptr);
-    on_this_thread->recorder_.finish(now());
-  });
+void LoopProbe::on_before_poll(uv_prepare_t* handle) {
+  LoopProbe& probe = probe_of(*handle->loop);
+  if (probe.quiet_moments_ != nullptr) probe.quiet_moments_->on_quiet_moment();
+  probe.has_polled_ = false;
+  probe.publication_.thread.store(pthread_self(), std::memory_order_relaxed);
+  expect_poll(probe.libuv_.uv_backend_fd(handle->loop), &probe);
 }
 
 void LoopProbe::start_markers() {
   libuv_.uv_prepare_init(&loop_, &before_poll_);
   libuv_.uv_unref(reinterpret_cast<uv_handle_t*>(&before_poll_));
   uv::hide(before_poll_);
-  libuv_.uv_prepare_start(&before_poll_, [](uv_prepare_t* handle) {
-    LoopProbe& probe = probe_of(*handle->loop);
-    if (probe.host_ != nullptr) probe.host_->before_poll();
-    probe.has_polled_ = false;
-    on_this_thread = &probe;
-    expect_poll(probe.libuv_.uv_backend_fd(handle->loop), &probe);
-  });
+  libuv_.uv_prepare_start(&before_poll_, &on_before_poll);
 
   libuv_.uv_check_init(&loop_, &after_check_);
   libuv_.uv_unref(reinterpret_cast<uv_handle_t*>(&after_check_));
@@ -109,11 +136,12 @@ int LoopProbe::observe_poll(const PollCall& call) {
   if (is_first || has_run_callbacks_) recorder_.poll(at, !is_first);
 
   const bool will_wait = call.timeout_ms != 0;
-  const bool census_owed = census_ && (is_first || will_wait) && !census_->take_if_affordable(at, tracker_->handles_closed());
+  const bool census_owed =
+      census_ && (is_first || will_wait) && !census_->take_if_affordable(at, tracker_->handles_closed());
   int ready = 0;
   if (will_wait) {
     recorder_.queue(Queue::kReadyIo).set(0);
-    recorder_.begin_wait(at);
+    recorder_.begin_wait(at, uv::loop_time(loop_));
     ready = wait(call, census_owed);
   } else {
     ready = call.make(0);

@@ -14,22 +14,13 @@
 
 namespace loopcore {
 
-class BeforePoll {
- public:
-  /// Runs where a prepare callback would, after the program's own.
-  virtual void before_poll() = 0;
-
- protected:
-  ~BeforePoll() = default;
-};
-
 struct ProbeOptions {
   ProcessDescription process;
   /// The host tells the recorder of callbacks and timers, because it sees them better than libuv does.
   bool host_reports_callbacks = false;
   /// Bits of segment::Ability for what the host records beside the probe.
   std::uint32_t host_abilities = 0;
-  BeforePoll* before_poll = nullptr;
+  QuietMoments* quiet_moments = nullptr;
 };
 
 /// Watches one uv_loop_t, from construction to destruction. Both belong on the loop's thread, or before and after it
@@ -42,32 +33,43 @@ class LoopProbe final : private PollObserver {
   LoopProbe& operator=(const LoopProbe&) = delete;
   ~LoopProbe();
 
+  /// Null if the loop is not watched, or is by another copy of the probe in this process.
+  static LoopProbe* of(uv_loop_t& loop);
+
+  /// Calls `uv_run`. A loop that is run through this needs no guessing at when that begins and returns.
+  static int run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode);
+
   Recorder& recorder() { return recorder_; }
   segment::Segment& segment() { return *publication_.segment; }
 
   /// False on a libuv whose internals are unknown. Then only busy time, idle time and stalls are recorded.
   [[nodiscard]] bool sees_phases() const { return tracker_.has_value(); }
 
+  /// Null on such a libuv.
+  PhaseTracker* tracker() { return tracker_ ? &*tracker_ : nullptr; }
+
   /// For a host that has run the program's code before the loop: covers the handles that it started.
   void cover_new_work();
 
  private:
-  static void finish_at_exit();
+  static void on_before_poll(uv_prepare_t* handle);
   void start_markers();
+  void set_running(bool running);
   int observe_poll(const PollCall& call) override;
   int wait(const PollCall& call, bool census_owed);
 
   Libuv libuv_;
   uv_loop_t& loop_;
   bool marks_callbacks_;
-  BeforePoll* host_;
+  QuietMoments* quiet_moments_;
   Publication publication_;
-  Recorder recorder_;
+  Recorder& recorder_ = publication_.recorder;
   std::optional<PhaseTracker> tracker_;
   std::optional<Census> census_;
 
   uv_prepare_t before_poll_{};
   uv_check_t after_check_{};
+  bool is_running_ = false;
   bool has_polled_ = false;        ///< In this pass of libuv's loop.
   bool has_run_callbacks_ = true;  ///< Since the last poll.
 };

@@ -47,7 +47,7 @@ void PhaseTracker::stand_in(Handle* handle) {
   constexpr bool kIsCheck = std::is_same_v<Handle, uv_check_t>;
   uv_loop_t& loop = *handle->loop;
   tracker_of(loop)->before(kIsCheck ? Phase::kCheck : Phase::kIdlePrepare);
-  displaced(*handle)(handle);
+  displaced (*handle)(handle);
   if (PhaseTracker* tracker = tracker_of(loop)) {
     tracker->end_own_callback();
     if constexpr (std::is_same_v<Handle, uv_idle_t>) tracker->displace_started<uv_prepare_t>();
@@ -58,7 +58,7 @@ template <>
 void PhaseTracker::stand_in(uv_timer_t* handle) {
   uv_loop_t& loop = *handle->loop;
   tracker_of(loop)->before_timer(*handle);
-  displaced(*handle)(handle);
+  displaced (*handle)(handle);
   if (PhaseTracker* tracker = tracker_of(loop)) tracker->after_timer();
 }
 
@@ -82,8 +82,13 @@ void PhaseTracker::stand_in(uv_handle_t* handle) {
   }
 }
 
-PhaseTracker::PhaseTracker(const Libuv& libuv, uv_loop_t& loop, Recorder& recorder, bool marks_callbacks)
-    : loop_(loop), recorder_(recorder), uv_version_(libuv.uv_version()), marks_callbacks_(marks_callbacks) {
+PhaseTracker::PhaseTracker(const Libuv& libuv, uv_loop_t& loop, Recorder& recorder, bool marks_callbacks,
+                           QuietMoments* quiet_moments)
+    : loop_(loop),
+      recorder_(recorder),
+      uv_version_(libuv.uv_version()),
+      marks_callbacks_(marks_callbacks),
+      quiet_moments_(quiet_moments) {
   const Descriptor any_pollable(eventfd(0, EFD_CLOEXEC));
   if (!any_pollable) throw AttachError::from_errno("eventfd");
   const auto make = [&](uv_poll_t& marker, uv_poll_cb on_reached) {
@@ -142,7 +147,8 @@ void PhaseTracker::end_own_callback() {
 template <class Handle>
 void PhaseTracker::displace_started() {
   // Newly started handles come first, so the walk ends at the first that is displaced already or is the probe's own.
-  uv::visit_started<Handle>(loop_, [](Handle& handle) { return !uv::is_hidden(handle) && displace(handle, &stand_in); });
+  uv::visit_started<Handle>(loop_,
+                            [](Handle& handle) { return !uv::is_hidden(handle) && displace(handle, &stand_in); });
 }
 
 void PhaseTracker::after_check() {
@@ -166,7 +172,13 @@ void PhaseTracker::after_last_phase_before_timers() {
 }
 
 void PhaseTracker::leave_if_stopping() {
-  if (predicts_leaving_ && uv::will_stop(loop_)) recorder_.leave(now());
+  if (!predicts_leaving_) return;
+  if (uv::will_stop(loop_)) {
+    recorder_.leave(now());
+    if (quiet_moments_ != nullptr) quiet_moments_->on_quiet_moment();
+  } else if (marks_callbacks_) {
+    recorder_.perhaps_leave(now());  // The mode of uv_run cannot be seen, and two of the three return here.
+  }
 }
 
 // ---- Timers
@@ -177,6 +189,13 @@ void PhaseTracker::displace_timer(uv_timer_t& timer) {
   note.arming = uv::arming(timer);
   note.due = uv::expiry(timer);
   note.delay = segment::kUnknownDelay;
+}
+
+void PhaseTracker::timer_armed(uv_timer_t& timer, std::uint64_t delay_ms) {
+  displace_timer(timer);
+  uv::note(timer).delay = uv::delay_of(delay_ms);
+  uv::note(timer).due = now() + uv::note(timer).delay;
+  recorder_.queue(Queue::kTimers).set(static_cast<std::int32_t>(uv::armed_timers(loop_)));
 }
 
 void PhaseTracker::displace_due_timers() {
@@ -197,8 +216,8 @@ void PhaseTracker::before_timer(uv_timer_t& timer) {
   if (uv::repeat(timer) == 0ms) return;
   // libuv has just armed it again.
   note.arming = uv::arming(timer);
-  note.due = uv::expiry(timer);
   note.delay = uv::repeat(timer);
+  note.due = recorder_.callback_since() + note.delay;
 }
 
 void PhaseTracker::after_timer() {
@@ -207,7 +226,12 @@ void PhaseTracker::after_timer() {
   // Before 1.48, a timer that this one armed can still fire in this phase.
   if (uv::HeapNode* next = uv::earliest_timer(loop_)) displace_timer(next->timer());
   cover_next_iteration();
-  if (uv::runs_timers_last(uv_version_)) leave_if_stopping();
+  // Before 1.45 timers come first, except in UV_RUN_ONCE, which runs them last too.
+  if (uv::runs_timers_last(uv_version_)) {
+    leave_if_stopping();
+  } else if (predicts_leaving_ && marks_callbacks_) {
+    recorder_.perhaps_leave(now());
+  }
 }
 
 // ---- Poll

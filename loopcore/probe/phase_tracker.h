@@ -11,6 +11,15 @@
 
 namespace loopcore {
 
+class QuietMoments {
+ public:
+  /// Before each poll, and before uv_run returns. No callback is running, and the host may run code of its own.
+  virtual void on_quiet_moment() = 0;
+
+ protected:
+  ~QuietMoments() = default;
+};
+
 /// Tells the recorder where an unpatched libuv is in its iteration, without changing what runs or in which order.
 ///
 /// Idle, prepare, check, timer and close callbacks are displaced by stand-ins that mark their phase and call them.
@@ -20,7 +29,8 @@ class PhaseTracker {
  public:
   /// With `marks_callbacks` false the host reports callbacks and timers, and this only marks phases.
   /// Throws AttachError.
-  PhaseTracker(const Libuv& libuv, uv_loop_t& loop, Recorder& recorder, bool marks_callbacks);
+  PhaseTracker(const Libuv& libuv, uv_loop_t& loop, Recorder& recorder, bool marks_callbacks,
+               QuietMoments* quiet_moments);
   PhaseTracker(const PhaseTracker&) = delete;
   PhaseTracker& operator=(const PhaseTracker&) = delete;
   /// Gives every handle its own callback back.
@@ -31,6 +41,8 @@ class PhaseTracker {
   /// Takes what the poll returned, and gives what libuv is to see.
   int after_poll(const PollCall& call, int ready, Instant at, bool is_first);
   void after_check();
+  /// For a host that sees timers being armed. Without this, a timer is due when libuv's coarser clock says so.
+  void timer_armed(uv_timer_t& timer, std::uint64_t delay_ms);
 
   /// Whether to work out from the loop's state that uv_run is about to return. Off if the host says when it does.
   void set_predicts_leaving(bool predicts) { predicts_leaving_ = predicts; }
@@ -63,6 +75,7 @@ class PhaseTracker {
   Recorder& recorder_;
   unsigned uv_version_;
   bool marks_callbacks_;
+  QuietMoments* quiet_moments_;
   bool predicts_leaving_ = true;
 
   uv_poll_t event_marker_{};

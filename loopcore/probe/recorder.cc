@@ -1,6 +1,7 @@
 #include "loopcore/probe/recorder.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace loopcore {
 namespace {
@@ -19,6 +20,8 @@ constexpr Nanos kLeastObstacle = segment::kLateTimer / 8;
 /// One stall can make a million timers late for the same reason. Past this many, only a worse one is explained.
 constexpr int kLateTimersPerIteration = 16;
 
+constexpr Nanos kLongestStepWithinRun = 100us;
+
 }  // namespace
 
 Recorder::Recorder(segment::Segment& segment, Instant at) : segment_(segment), names_(segment.names) {
@@ -28,6 +31,7 @@ Recorder::Recorder(segment::Segment& segment, Instant at) : segment_(segment), n
 }
 
 void Recorder::enter(Phase phase, Instant at) {
+  settle_leaving(at);
   if (is_busy()) {
     end_phase(at);
   } else {
@@ -37,13 +41,15 @@ void Recorder::enter(Phase phase, Instant at) {
 }
 
 void Recorder::poll(Instant at, bool again) {
+  settle_leaving(at);
   if (is_busy()) end_iteration(at);
   if (!again) ++activity_.iteration;
   begin_phase(Phase::kPoll, at);
   publish(State::kBusy, at);
 }
 
-void Recorder::begin_wait(Instant at) {
+void Recorder::begin_wait(Instant at, Instant loop_time) {
+  before_wait_ = at - loop_time >= segment::kLateTimer ? past_callbacks_.largest_since(loop_time) : Obstacle{};
   end_phase(at);
   publish(State::kWaiting, at);
 }
@@ -107,7 +113,29 @@ void Recorder::publish(State state, Instant at) {
   segment_.activity.push(activity_);
 }
 
+void Recorder::perhaps_leave(Instant at) {
+  if (!is_busy()) return;
+  end_callback(at);
+  perhaps_left_ = at;
+  segment_.activity.push(
+      {State::kOutside, at, activity_.busy + (at - activity_.since), activity_.idle, activity_.iteration});
+}
+
+void Recorder::settle_leaving(Instant at) {
+  if (perhaps_left_ == Instant{}) [[likely]] {
+    return;
+  }
+  const Instant left = std::exchange(perhaps_left_, {});
+  if (at - left < kLongestStepWithinRun) {
+    segment_.activity.push(activity_);
+  } else {
+    end_iteration(left);
+    publish(State::kOutside, left);
+  }
+}
+
 void Recorder::stop(State state, Instant at) {
+  settle_leaving(at);
   if (is_busy()) end_iteration(at);
   publish(state, at);
 }
@@ -186,6 +214,13 @@ Obstacle Recorder::obstacle_between(Instant due, Instant fired) const {
 
   const Obstacle earlier = past_phases_.largest_since(due);
   const Nanos overlap = fired - std::max(due, phase_since_);
+  if (earlier.kind == ObstacleKind::kWait && earlier.overlap >= overlap &&
+      before_wait_.overlap * 2 >= earlier.overlap) {
+    Obstacle cause = before_wait_;
+    cause.kind = ObstacleKind::kCallbackBeforeWait;
+    cause.overlap = std::min(cause.overlap, earlier.overlap);
+    return cause;
+  }
   if (earlier.overlap >= overlap) return earlier;
   const auto callbacks_ahead = static_cast<std::uint64_t>(callbacks_ - callbacks_before_phase_ - 1);
   return {fired - phase_since_, overlap, callbacks_ahead, 0, ObstacleKind::kPhase, phase_, 0};

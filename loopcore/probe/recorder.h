@@ -20,7 +20,7 @@ class Recorder {
 
   void set_namer(CallbackNamer* namer) { namer_ = namer; }
 
-  [[nodiscard]] bool is_busy() const { return activity_.state == segment::State::kBusy; }
+  [[nodiscard]] bool is_busy() const { return activity_.state == segment::State::kBusy && perhaps_left_ == Instant{}; }
   [[nodiscard]] bool is_in(Phase phase) const { return phase_ == phase && is_busy(); }
   [[nodiscard]] bool in_callback() const { return callback_since_ != Instant{}; }
   [[nodiscard]] Phase phase() const { return phase_; }
@@ -30,22 +30,31 @@ class Recorder {
   void enter(Phase phase, Instant at);
   /// The loop polls, which ends an iteration. `again` is a further poll within libuv's same pass.
   void poll(Instant at, bool again);
-  void begin_wait(Instant at);
+  /// libuv worked out how long to wait from the time that it last read, `loop_time`.
+  void begin_wait(Instant at, Instant loop_time);
   void end_wait(Instant at);
   /// uv_run returns.
   void leave(Instant at) { stop(segment::State::kOutside, at); }
-  void finish(Instant at) { stop(segment::State::kEnded, at); }
+  /// uv_run may be about to return. If the loop is back within moments, it did not, and its iteration goes on.
+  void perhaps_leave(Instant at);
+  /// The host may be half torn down, so it is asked for no name.
+  void finish(Instant at) {
+    namer_ = nullptr;
+    stop(segment::State::kEnded, at);
+  }
 
   /// Ends the running callback first.
   void begin_callback(Instant at);
   void end_callback(Instant at);
   /// The callback that has just begun belongs to a timer.
   void timer_fired(Instant due, Nanos delay);
+  [[nodiscard]] Instant callback_since() const { return callback_since_; }
   void gc_paused(Instant start, Instant end);
 
  private:
   void publish(segment::State state, Instant at);
   void stop(segment::State state, Instant at);
+  void settle_leaving(Instant at);
   void begin_phase(Phase phase, Instant at);
   void end_phase(Instant at);
   void end_iteration(Instant at);
@@ -61,6 +70,9 @@ class Recorder {
   Instant phase_since_;
   std::int64_t callbacks_before_phase_ = 0;
   Instant callback_since_;
+  Instant perhaps_left_;
+  /// What made the last wait too long, by running after libuv had read its clock.
+  segment::Obstacle before_wait_{};
 
   // Of the iteration in progress.
   std::int64_t callbacks_ = 0;

@@ -58,7 +58,8 @@ inline Nanos clock_offset() {
   std::array<char, 128> text{};
   const Descriptor offsets(open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC));
   constexpr std::string_view kLabel = "monotonic";
-  if (read(offsets.get(), text.data(), text.size() - 1) <= 0 || !std::string_view(text.data()).starts_with(kLabel)) return {};
+  if (read(offsets.get(), text.data(), text.size() - 1) <= 0 || !std::string_view(text.data()).starts_with(kLabel))
+    return {};
   char* rest = nullptr;
   const std::chrono::seconds seconds{std::strtoll(&text[kLabel.size()], &rest, 10)};
   return seconds + Nanos{std::strtoll(rest, nullptr, 10)};

@@ -160,7 +160,13 @@ struct Span {
 /// Spans at least this long have a ring of their own, which time itself keeps from filling quickly, and a name.
 inline constexpr Nanos kLongSpan = 1ms;
 
-enum class ObstacleKind : std::uint8_t { kCallback, kPhase, kWait };
+enum class ObstacleKind : std::uint8_t {
+  kCallback,
+  kPhase,
+  kWait,
+  /// The loop waited too long, because libuv counted the wait from before this callback.
+  kCallbackBeforeWait,
+};
 
 /// What took up the most of the time for which a timer was overdue.
 struct Obstacle {

@@ -1,0 +1,3 @@
+add_subdirectory(fixtures)
+add_subdirectory(unit)
+add_subdirectory(e2e)
