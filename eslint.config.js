@@ -12,8 +12,10 @@ module.exports = [
       eqeqeq: 'error',
       'prefer-const': 'error',
       'no-var': 'error',
-      'no-unused-vars': ['error', { argsIgnorePattern: '^_', varsIgnorePattern: '^_', caughtErrorsIgnorePattern: '^_' }],
-      'max-len': ['error', 120],
+      'no-unused-vars': [
+        'error',
+        { argsIgnorePattern: '^_', varsIgnorePattern: '^_', caughtErrorsIgnorePattern: '^_' },
+      ],
     },
   },
   { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },

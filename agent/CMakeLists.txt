@@ -26,5 +26,5 @@ add_executable(loopscope
 target_link_libraries(loopscope PRIVATE
   loopscope_api loopscope_settings loopscope_json loopscope_prometheus loopscope_text CLI11::CLI11 spdlog::spdlog)
 set_target_properties(loopscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_dependencies(loopscope loopcore_node)
+add_dependencies(loopscope loopcore_node loopcore_preload)
 install(TARGETS loopscope DESTINATION bin)

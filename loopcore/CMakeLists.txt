@@ -18,6 +18,9 @@ endfunction()
 
 add_subdirectory(segment)
 add_subdirectory(probe)
+add_subdirectory(runtime)
 add_subdirectory(node)
+add_subdirectory(preload)
+add_subdirectory(examples)
 
 install(DIRECTORY include/loopcore DESTINATION include)

@@ -36,11 +36,12 @@ need_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Debian's package would also start a Prometheus service, so it is only unpacked.
-need_prometheus() {
-  command -v prometheus >/dev/null && command -v promtool >/dev/null && return
-  [[ -d .tools/prometheus ]] || unpack_packages .tools/prometheus prometheus
-  PATH=$PWD/.tools/prometheus/usr/bin:$PATH
+# need_server PROGRAM PACKAGE. Installing the package would also start a service, so it is only unpacked.
+need_server() {
+  local program=$1 folder=$PWD/.tools/$2
+  command -v "$program" >/dev/null && return
+  [[ -d $folder ]] || unpack_packages "$folder" "$2"
+  PATH=$folder/usr/bin:$folder/usr/sbin:$PATH
 }
 
 # Unpacks Debian packages into a folder, without installing them.
@@ -72,3 +73,13 @@ configure() {
 }
 
 need_build_tools() { need_packages "${build_packages[@]}"; }
+
+need_test_tools() {
+  need_packages "${build_packages[@]}" libgtest-dev libgmock-dev wrk bind9-libs lua5.1 lua-luv python3-uvloop
+  need_server promtool prometheus
+  need_server named bind9
+  need_npm_packages
+}
+
+# run_tests FOLDER [CTEST_OPTION...]
+run_tests() { ctest --test-dir "$1" --output-on-failure --no-tests=error "${@:2}"; }

@@ -22,20 +22,42 @@ std::string installed(const char* file) {
   return path;
 }
 
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+void prepend(const char* name, const std::string& entry, char separator) {
+  const std::string rest = variable(name);
+  if (rest.find(entry) == std::string::npos) setenv(name, (rest.empty() ? entry : entry + separator + rest).c_str(), 1);
+}
+
 /// First, so that the probe sees the work of other preloaded modules, and Node's scheduler before they change it.
-void prepend(const char* variable, const std::string& entry) {
-  const char* present = std::getenv(variable);
-  const std::string rest = present == nullptr ? "" : present;
-  if (rest.find(entry) == std::string::npos) setenv(variable, (rest.empty() ? entry : entry + " " + rest).c_str(), 1);
+void load_into_node(const std::string& script) {
+  const std::string escaped = absl::StrReplaceAll(script, {{"\\", "\\\\"}, {"\"", "\\\""}});
+  // Node 10 knows no quotes here, and must get as far as being told that it is unsupported.
+  const bool needs_quotes = escaped.find_first_of(" \\") != std::string::npos;
+  prepend("NODE_OPTIONS", needs_quotes ? "--require \"" + escaped + "\"" : "--require " + escaped, ' ');
+}
+
+void load_into_native_programs(const std::filesystem::path& library) {
+  if (library.string().find_first_of(":;$") != std::string::npos) {
+    return say("only Node is watched, because the dynamic loader cannot take the path " + library.string());
+  }
+  // LD_PRELOAD has no way to quote a space, but LD_LIBRARY_PATH needs none.
+  const bool has_space = library.string().find(' ') != std::string::npos;
+  if (has_space) prepend("LD_LIBRARY_PATH", library.parent_path(), ':');
+  prepend("LD_PRELOAD", has_space ? library.filename() : library, ':');
+  // A program built with AddressSanitizer would refuse to start, though this library replaces nothing of the C library.
+  prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ':');
 }
 
 }  // namespace
 
 void load_probe_into_children(const std::filesystem::path& folder) {
-  const std::string quoted = absl::StrReplaceAll(installed("node/register.cjs"), {{"\\", "\\\\"}, {"\"", "\\\""}});
-  // Node 10 knows no quotes here, and must get as far as being told that it is unsupported.
-  const bool needs_quotes = quoted.find_first_of(" \\") != std::string::npos;
-  prepend("NODE_OPTIONS", needs_quotes ? "--require \"" + quoted + "\"" : "--require " + quoted);
+  const std::string script = installed("node/register.cjs");
+  load_into_native_programs(installed("preload/libloopscope-preload.so"));
+  load_into_node(script);
   if (!folder.empty()) setenv(loopcore::segment::kFolderVariable, std::filesystem::absolute(folder).c_str(), 1);
 }
 

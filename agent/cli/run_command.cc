@@ -70,7 +70,11 @@ std::string why_no_loop(const RunOptions& options, const RunFindings& findings) 
   if (program == "node" || program == "nodejs") {
     return "Node ended before it ran a script, or the probe could not load and said why above";
   }
-  return fmt::format("{:?} is not Node.js, and started no Node.js that kept NODE_OPTIONS and LOOPSCOPE_DIR", program);
+  return fmt::format(
+      "{:?} ran no Node.js and no loop of a shared libuv, or cleared NODE_OPTIONS, LD_PRELOAD or LOOPSCOPE_DIR first. "
+      "A "
+      "program that links libuv statically needs loopcore/probe.h",
+      program);
 }
 
 /// Returns once the child has exited, and says whether it ran at all.

@@ -54,6 +54,10 @@ void Totals::raise_to(const segment::Segment& untrusted) {
   raise(timer_lateness, untrusted.timer_lateness);
   raise(thread_pool_wait, untrusted.thread_pool_wait);
   raise(gc_duration, untrusted.gc_duration);
+  for (std::size_t queue = 0; queue < segment::kQueues; ++queue) {
+    raise(queue_wait_counts[queue], untrusted.queue_waits[queue].count);
+    raise(queue_wait_nanos[queue], untrusted.queue_waits[queue].sum_nanos);
+  }
 }
 
 void Totals::describe(std::uint32_t abilities, v1::Loop& loop) const {
@@ -79,6 +83,13 @@ void Totals::describe(std::uint32_t abilities, v1::Loop& loop) const {
   if (can(segment::kTimerLateness)) describe_histogram(timer_lateness, *loop.mutable_timer_lateness());
   if (can(segment::kThreadPoolWait)) describe_histogram(thread_pool_wait, *loop.mutable_thread_pool_wait());
   if (can(segment::kGcPauses)) describe_histogram(gc_duration, *loop.mutable_gc_duration());
+  if (!can(segment::kQueueWaits)) return;
+  for (const auto queue : {segment::Queue::kImmediates, segment::Queue::kNextTick, segment::Queue::kMicrotasks}) {
+    v1::QueueWait& wait = *loop.add_queue_waits();
+    wait.set_queue(kQueueNames[queue]);
+    wait.set_count(queue_wait_counts[queue]);
+    wait.set_sum_seconds(seconds_of(queue_wait_nanos[queue]));
+  }
 }
 
 Totals operator+(const Totals& left, const Totals& right) { return combine(left, right, std::plus{}); }

@@ -35,6 +35,8 @@ struct Totals {
   HistogramTotals timer_lateness;
   HistogramTotals thread_pool_wait;
   HistogramTotals gc_duration;
+  segment::PerQueue<std::uint64_t> queue_wait_counts;
+  segment::PerQueue<std::uint64_t> queue_wait_nanos;
 
   /// Takes the segment's histograms. Nothing goes back, whatever the segment says.
   void raise_to(const segment::Segment& untrusted);

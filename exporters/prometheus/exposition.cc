@@ -34,6 +34,7 @@ constexpr Metric kIdle{"idle_seconds_total", kCounter, "Time waiting for I/O, th
 constexpr Metric kIterations{"iterations_total", kCounter, "Iterations of the loop."};
 constexpr Metric kQueueDepth{"queue_depth", kGauge, "Entries in a queue."};
 constexpr Metric kQueuePeak{"queue_depth_peak", kGauge, "Most entries in a queue in the last minute."};
+constexpr Metric kQueueWait{"queue_wait_seconds", MetricType::Summary, "Time from being queued to being run."};
 constexpr Metric kPoolWait{"thread_pool_wait_seconds", kHistogram, "How long a job waited for a thread of the pool."};
 constexpr Metric kHandles{"handles", kGauge, "Open libuv handles."};
 constexpr Metric kBlocked{"blocked_seconds", kGauge, "Age of the current stall, else 0."};
@@ -74,6 +75,10 @@ class Families {
     }
   }
 
+  void add(const Metric& metric, Labels labels, const v1::QueueWait& wait) {
+    add_series(metric, std::move(labels)).summary = {wait.count(), wait.sum_seconds(), {}};
+  }
+
   std::string serialize() && {
     std::vector<MetricFamily> families;
     for (auto& [name, family] : by_name_) families.push_back(std::move(family));
@@ -103,6 +108,7 @@ void add_counters(Families& families, const Labels& labels, const v1::Loop& loop
     families.add(kPhaseDuration, with(labels, "phase", phase.phase()), phase.duration());
     families.add(kCallbackDuration, with(labels, "phase", phase.phase()), phase.callback_duration());
   }
+  for (const auto& wait : loop.queue_waits()) families.add(kQueueWait, with(labels, "queue", wait.queue()), wait);
   families.add(kTimerLateness, labels, loop.timer_lateness());
   families.add(kPoolWait, labels, loop.thread_pool_wait());
   families.add(kStallDuration, labels, loop.stall_duration());

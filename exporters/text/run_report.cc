@@ -43,6 +43,15 @@ std::string queue_peaks(const v1::Loop& loop) {
   return fmt::format("  queue peaks  {}\n", peaks.empty() ? "none" : fmt::to_string(fmt::join(peaks, ", ")));
 }
 
+std::string queue_waits(const v1::Loop& loop) {
+  std::vector<std::string> means;
+  for (const auto& wait : loop.queue_waits()) {
+    if (wait.count() > 0)
+      means.push_back(wait.queue() + " " + duration(wait.sum_seconds() / static_cast<double>(wait.count())));
+  }
+  return means.empty() ? "" : fmt::format("  mean waits   {}\n", fmt::join(means, ", "));
+}
+
 std::string mean_line(std::string_view title, const v1::Histogram& histogram, std::string_view noun,
                       std::string_view measure) {
   if (histogram.count() == 0) return "";
@@ -57,8 +66,8 @@ std::string loop_section(const v1::Loop& loop) {
                      loop.pid(), runtime, printable(loop.libuv_version()), loop.utilization() * 100,
                      duration(loop.busy_seconds()), duration(loop.idle_seconds()),
                      count(loop.iterations(), "iteration")) +
-         queue_peaks(loop) + mean_line("timers", loop.timer_lateness(), "firing", "lateness") +
-         mean_line("thread pool", loop.thread_pool_wait(), "sample", "wait") +
+         queue_peaks(loop) + queue_waits(loop) + mean_line("timers", loop.timer_lateness(), "firing", "lateness") +
+         mean_line("thread pool", loop.thread_pool_wait(), "measurement", "wait") +
          mean_line("gc", loop.gc_duration(), "pause", "length") + phase_table(loop) + '\n';
 }
 

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <unistd.h>
+
+#include <atomic>
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <stdexcept>
 #include <string>
@@ -22,5 +26,11 @@ class AttachError : public std::runtime_error {
  private:
   int error_number_;
 };
+
+/// For a host that has nobody to return an error to.
+inline void say_once_not_watched(const std::exception& error) {
+  static std::atomic_flag has_said;
+  if (!has_said.test_and_set()) dprintf(STDERR_FILENO, "loopscope: a loop is not watched: %s\n", error.what());
+}
 
 }  // namespace loopcore

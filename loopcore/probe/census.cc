@@ -17,12 +17,13 @@ static_assert(UV_HANDLE_TYPE_MAX == segment::kHandleTypes);
 
 }  // namespace
 
-Census::Census(const Libuv& libuv, uv_loop_t& loop, Publication& publication)
+Census::Census(const Libuv& libuv, uv_loop_t& loop, Publication& publication, bool counts_jobs)
     : loop_(loop),
       uv_version_(libuv.uv_version()),
       publication_(publication),
-      pool_depth_(publication.segment->queues[segment::Queue::kThreadPool]),
-      pool_sampler_(libuv, publication.segment->thread_pool_wait) {
+      pool_depth_(publication.segment->queues[segment::Queue::kThreadPool]) {
+  if (!counts_jobs) return;
+  pool_sampler_.emplace(libuv, publication.segment->thread_pool_wait);
   pool_depth_.set(0);
 }
 
@@ -34,11 +35,12 @@ bool Census::take(Instant at, std::uint64_t handles_closed) {
   // Capped, because a walk that was preempted says nothing about what the next one costs.
   const Nanos cost = std::min<Nanos>(now() - at, 2ms);
   next_affordable_ = std::max(next_affordable_, at - kMostSaved) + cost * kShare;
+  if (!pool_sampler_) return true;
   if (finished < 0) return false;
 
   const std::int64_t unfinished = std::max<std::int64_t>(loop_.active_reqs.count - elsewhere - finished, 0);
   pool_depth_.set(static_cast<std::int32_t>(unfinished));
-  pool_sampler_.sample(at, unfinished);
+  pool_sampler_->sample(at, unfinished);
   return true;
 }
 

@@ -3,6 +3,7 @@
 #include <uv.h>
 
 #include <cstdint>
+#include <optional>
 
 #include "loopcore/probe/agent_link.h"
 #include "loopcore/probe/pool_sampler.h"
@@ -13,12 +14,12 @@ namespace loopcore {
 /// pool's depth. It walks only after a change, and spends a fixed small share of the time, however many handles exist.
 class Census {
  public:
-  Census(const Libuv& libuv, uv_loop_t& loop, Publication& publication);
+  Census(const Libuv& libuv, uv_loop_t& loop, Publication& publication, bool counts_jobs);
 
   /// `handles_closed` is a running count. False if there is something to count, but no time for it yet.
   bool take_if_affordable(Instant at, std::uint64_t handles_closed) {
-    if (loop_.active_reqs.count == 0 && signature(handles_closed) == counted_) {
-      pool_depth_.set(0);
+    if ((!pool_sampler_ || loop_.active_reqs.count == 0) && signature(handles_closed) == counted_) {
+      if (pool_sampler_) pool_depth_.set(0);
       return true;
     }
     return at >= next_affordable_ && take(at, handles_closed);
@@ -45,7 +46,7 @@ class Census {
   unsigned uv_version_;
   Publication& publication_;
   segment::QueueGauge& pool_depth_;
-  PoolSampler pool_sampler_;
+  std::optional<PoolSampler> pool_sampler_;  ///< None if the host sees each job.
   Signature counted_{};
   Instant next_affordable_;
 };

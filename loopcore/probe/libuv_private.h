@@ -283,10 +283,24 @@ using Job = uv__work;
 
 /// Has the pool run `work` in place of a submitted job's own function, unless it has got to the job already.
 template <class Request>
-void replace_work(Request& request, void (*work)(Job*)) {
-  auto* current = __atomic_load_n(&request.work_req.work, __ATOMIC_RELAXED);
+void replace_work(Request& request, void (*work)(Job*), void (*&replaced)(Job*)) {
+  auto* current = replaced = __atomic_load_n(&request.work_req.work, __ATOMIC_RELAXED);
   if (current == nullptr) return;
   __atomic_compare_exchange_n(&request.work_req.work, &current, work, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+}
+
+/// libuv reads the function with a plain load. After this, what was written before replace_work() is visible too.
+inline void see_replacement(Job& job) { (void)__atomic_load_n(&job.work, __ATOMIC_ACQUIRE); }
+
+/// What libuv calls, on the loop's thread, when the job is over.
+inline auto& delivery(Job& job) { return job.done; }
+
+/// Words of the job's request that libuv never uses.
+template <class Note, class Request>
+Note& spare_words(Job& job) {
+  static_assert(sizeof(Note) <= sizeof(Request::reserved));
+  auto* request = reinterpret_cast<Request*>(reinterpret_cast<char*>(&job) - offsetof(Request, work_req));
+  return *reinterpret_cast<Note*>(request->reserved);
 }
 
 inline uv_loop_t& loop_of(const Job& job) { return *job.loop; }

@@ -39,7 +39,8 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
   recorder_.queue(Queue::kReadyIo).set(0);
   if (uv::is_known(libuv_.uv_version())) {
     tracker_.emplace(libuv_, loop, recorder_, marks_callbacks_, quiet_moments_);
-    census_.emplace(libuv_, loop, publication_);
+    census_.emplace(libuv_, loop, publication_, !options.host_reports_jobs);
+    if (options.host_reports_jobs) jobs_.emplace(segment());
     census_->take(now(), 0);
     identity.abilities |=
         segment::kPhaseTimes | segment::kCallbackTimes | segment::kHandleCounts | segment::kThreadPoolWait;
@@ -66,6 +67,10 @@ LoopProbe::~LoopProbe() {
 
 LoopProbe* LoopProbe::of(uv_loop_t& loop) {
   return uv::probe_copy(loop) == &this_copy ? static_cast<LoopProbe*>(uv::probe(loop)) : nullptr;
+}
+
+bool LoopProbe::is_another_copys(uv_loop_t& loop) {
+  return uv::probe_copy(loop) != nullptr && uv::probe_copy(loop) != &this_copy;
 }
 
 int LoopProbe::run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode) {

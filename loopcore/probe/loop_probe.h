@@ -7,6 +7,7 @@
 
 #include "loopcore/probe/agent_link.h"
 #include "loopcore/probe/census.h"
+#include "loopcore/probe/job_tracker.h"
 #include "loopcore/probe/libuv.h"
 #include "loopcore/probe/phase_tracker.h"
 #include "loopcore/probe/poll_hook.h"
@@ -18,6 +19,8 @@ struct ProbeOptions {
   ProcessDescription process;
   /// The host tells the recorder of callbacks and timers, because it sees them better than libuv does.
   bool host_reports_callbacks = false;
+  /// The host passes each job of the thread pool to jobs(). Otherwise the pool is sampled.
+  bool host_reports_jobs = false;
   /// Bits of segment::Ability for what the host records beside the probe.
   std::uint32_t host_abilities = 0;
   QuietMoments* quiet_moments = nullptr;
@@ -36,6 +39,9 @@ class LoopProbe final : private PollObserver {
   /// Null if the loop is not watched, or is by another copy of the probe in this process.
   static LoopProbe* of(uv_loop_t& loop);
 
+  /// Whether such a copy was the last to watch it, even if that has since detached.
+  static bool is_another_copys(uv_loop_t& loop);
+
   /// Calls `uv_run`. A loop that is run through this needs no guessing at when that begins and returns.
   static int run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode);
 
@@ -47,6 +53,12 @@ class LoopProbe final : private PollObserver {
 
   /// Null on such a libuv.
   PhaseTracker* tracker() { return tracker_ ? &*tracker_ : nullptr; }
+
+  /// Null on such a libuv, or unless the host reports jobs.
+  JobTracker* jobs() { return jobs_ ? &*jobs_ : nullptr; }
+
+  /// In a forked child, where it records for nobody. Not while the loop is running.
+  [[nodiscard]] bool is_inherited() const { return !is_running_ && publication_.segment->identity.magic == 0; }
 
   /// For a host that has run the program's code before the loop: covers the handles that it started.
   void cover_new_work();
@@ -66,6 +78,7 @@ class LoopProbe final : private PollObserver {
   Recorder& recorder_ = publication_.recorder;
   std::optional<PhaseTracker> tracker_;
   std::optional<Census> census_;
+  std::optional<JobTracker> jobs_;
 
   uv_prepare_t before_poll_{};
   uv_check_t after_check_{};

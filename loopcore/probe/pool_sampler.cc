@@ -65,9 +65,10 @@ void PoolSampler::queue_lookup(Instant at) {
   libuv_.uv_getnameinfo(
       &lookup_.sink, &lookup_.lookup, [](uv_getnameinfo_t*, int, const char*, const char*) {},
       reinterpret_cast<const sockaddr*>(&address), NI_NUMERICHOST | NI_NUMERICSERV);
-  libuv_private::replace_work(lookup_.lookup, [](libuv_private::Job* job) {
-    reinterpret_cast<Canary&>(libuv_private::loop_of(*job)).started();
-  });
+  void (*unwanted)(libuv_private::Job*) = nullptr;
+  libuv_private::replace_work(
+      lookup_.lookup,
+      [](libuv_private::Job* job) { reinterpret_cast<Canary&>(libuv_private::loop_of(*job)).started(); }, unwanted);
   if (libuv_private::has_company(lookup_.lookup)) lookup_.behind_a_job();
 }
 

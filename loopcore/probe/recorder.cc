@@ -207,23 +207,22 @@ void Recorder::record_stall(Nanos duration) {
   segment_.stalls.push(stall);
 }
 
-/// A single callback is blamed only for half of the lateness or more. Otherwise it is the largest phase or wait.
+/// A single callback is blamed for half of the lateness or more, or for nearly all of the phase that would be.
 Obstacle Recorder::obstacle_between(Instant due, Instant fired) const {
-  const Obstacle callback = past_callbacks_.largest_since(due);
-  if (callback.overlap * 2 >= fired - due) return callback;
-
-  const Obstacle earlier = past_phases_.largest_since(due);
-  const Nanos overlap = fired - std::max(due, phase_since_);
-  if (earlier.kind == ObstacleKind::kWait && earlier.overlap >= overlap &&
-      before_wait_.overlap * 2 >= earlier.overlap) {
-    Obstacle cause = before_wait_;
-    cause.kind = ObstacleKind::kCallbackBeforeWait;
-    cause.overlap = std::min(cause.overlap, earlier.overlap);
-    return cause;
-  }
-  if (earlier.overlap >= overlap) return earlier;
   const auto callbacks_ahead = static_cast<std::uint64_t>(callbacks_ - callbacks_before_phase_ - 1);
-  return {fired - phase_since_, overlap, callbacks_ahead, 0, ObstacleKind::kPhase, phase_, 0};
+  const Obstacle this_phase{
+      fired - phase_since_, fired - std::max(due, phase_since_), callbacks_ahead, 0, ObstacleKind::kPhase, phase_, 0};
+  const Obstacle earlier = past_phases_.largest_since(due);
+  const Obstacle& largest = earlier.overlap >= this_phase.overlap ? earlier : this_phase;
+
+  const Obstacle callback = past_callbacks_.largest_since(due);
+  if (callback.overlap * 2 >= fired - due || callback.overlap * 10 >= largest.overlap * 9) return callback;
+  if (largest.kind != ObstacleKind::kWait || before_wait_.overlap * 2 < largest.overlap) return largest;
+
+  Obstacle cause = before_wait_;
+  cause.kind = ObstacleKind::kCallbackBeforeWait;
+  cause.overlap = std::min(cause.overlap, largest.overlap);
+  return cause;
 }
 
 segment::NameId Recorder::running_callback_name() {

@@ -73,6 +73,7 @@ enum Ability : std::uint32_t {
   kHandleCounts = 1U << 3U,
   kThreadPoolWait = 1U << 4U,
   kGcPauses = 1U << 5U,
+  kQueueWaits = 1U << 6U,  ///< Of kImmediates, kNextTick and kMicrotasks.
 };
 
 struct Identity {
@@ -127,6 +128,17 @@ struct QueueGauge {
   void set(std::int32_t value) {
     depth.store(value, std::memory_order_relaxed);
     if (value > peak.load(std::memory_order_relaxed)) peak.store(value, std::memory_order_relaxed);
+  }
+};
+
+/// The time from being queued to being run.
+struct QueueWait {
+  Word count;
+  Word sum_nanos;
+
+  void observe(Nanos wait) {
+    add(count, 1);
+    add(sum_nanos, static_cast<std::uint64_t>(wait.count()));
   }
 };
 
@@ -211,7 +223,7 @@ struct Segment {
 
   Ring<Activity, 16> activity;
   Progress progress;
-  PerQueue<QueueGauge> queues;  ///< kAccept is written by the probe's helper thread.
+  PerQueue<QueueGauge> queues;  ///< kAccept is written by the helper thread, kThreadPool by the pool's too.
   std::array<std::atomic<std::uint32_t>, kHandleTypes> handles;
 
   PerPhase<Histogram> phase_duration;  ///< One value per iteration, zero included; kStartup has one in all.
@@ -219,6 +231,7 @@ struct Segment {
   Histogram timer_lateness;
   Histogram thread_pool_wait;  ///< Written by the pool's threads too.
   Histogram gc_duration;
+  PerQueue<QueueWait> queue_waits;
 
   // Separate rings, so that routine events never push out rare ones.
   Ring<Stall, 256> stalls;

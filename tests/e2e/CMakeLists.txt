@@ -1,10 +1,11 @@
 find_program(NODE node REQUIRED)
 
-# Labels: `node` tests are worth repeating on each Node, which LOOPSCOPE_TEST_NODE names. `long` ones need --full.
+# Labels: `node` tests are worth repeating on each Node, which LOOPSCOPE_TEST_NODE names. `node10` ones need Node 10
+# too, `libuv` ones are repeated on a newer libuv, and `long` ones need --full.
 function(loopscope_e2e name)
   add_test(NAME e2e.${name} COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.test.js)
   set_tests_properties(e2e.${name} PROPERTIES
-    ENVIRONMENT LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR} LABELS "e2e;${ARGN}" TIMEOUT 600)
+    ENVIRONMENT LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR} LABELS "e2e;${ARGN}" TIMEOUT 300)
 endfunction()
 
 loopscope_e2e(smoke node smoke)
@@ -12,8 +13,11 @@ loopscope_e2e(timers node)
 loopscope_e2e(phases node)
 loopscope_e2e(queues node)
 loopscope_e2e(loading node)
-loopscope_e2e(unsupported unsupported)
-loopscope_e2e(libuv)
+loopscope_e2e(unsupported node10)
+loopscope_e2e(libuv libuv)
+loopscope_e2e(preload libuv)
+loopscope_e2e(runtime libuv)
+loopscope_e2e(differential ordering node node10)
 loopscope_e2e(metrics)
 loopscope_e2e(restarts)
 loopscope_e2e(stream)

@@ -27,7 +27,11 @@ const agentIn = (dir, ...flags) => ['agent', '--dir', dir, '--metrics-addr', '12
 test('a busy port', async (t) => {
   const first = await startAgent(t, { flags: ['--grpc-addr', '127.0.0.1:0'] });
   const inUse = (what, address) => new RegExp(`cannot serve ${what} on ${address}: Address already in use`);
-  await assertRefused(['agent', '--dir', newFolder(), '--metrics-addr', first.metrics], 1, inUse('metrics', first.metrics));
+  await assertRefused(
+    ['agent', '--dir', newFolder(), '--metrics-addr', first.metrics],
+    1,
+    inUse('metrics', first.metrics),
+  );
   await assertRefused(agentIn(newFolder(), '--grpc-addr', first.grpcAddress), 1, inUse('gRPC', first.grpcAddress));
   await assertRunsOn(['run', '--metrics-addr', first.metrics], inUse('metrics', first.metrics));
 });
@@ -52,10 +56,16 @@ test('a folder that cannot be used', async (t) => {
 });
 
 test('a bad duration or address', async () => {
-  await assertRefused(['run', '--stall-threshold', '100', ...program], 2, /--stall-threshold: "100" has no unit; write 100ms/);
+  await assertRefused(
+    ['run', '--stall-threshold', '100', ...program],
+    2,
+    /--stall-threshold: "100" has no unit; write 100ms/,
+  );
   await assertRefused(['agent', '--stall-threshold', '1,5s'], 2, /"1,5s" is not a duration/);
   await assertRefused(['agent', '--stall-threshold', '0'], 2, /1ms or more/);
-  await assertRefused(['tail'], 2, /LOOPSCOPE_MIN_DURATION: "soon" is not/, { env: { LOOPSCOPE_MIN_DURATION: 'soon' } });
+  await assertRefused(['tail'], 2, /LOOPSCOPE_MIN_DURATION: "soon" is not/, {
+    env: { LOOPSCOPE_MIN_DURATION: 'soon' },
+  });
   await assertRefused(['agent', '--metrics-addr', '9788'], 2, /--metrics-addr: "9788" is not an address such as/);
   await assertRefused(agentIn(newFolder(), '--grpc-addr', '0.0.0.0:0'), 1, /loopback/);
 });

@@ -6,13 +6,16 @@ const { startAgent } = require('./support/agent');
 const { near, phaseOf, queueOf, staged, stallsOf, withinShare } = require('./support/checks');
 const { build, complete, nativeCase, run } = require('./support/processes');
 
+const withoutPreload = ['env', '-u', 'LD_PRELOAD'];
 const hosts = [
   { name: 'C API', program: 'libuv_cases' },
   { name: 'C API, static libuv', program: 'libuv_cases_static' },
+  { name: 'preload', program: 'libuv_cases', env: { UNATTACHED: '1' }, seesEachJob: true },
 ];
 
-for (const { name: host, program, env } of hosts) {
-  const watched = (name) => run(nativeCase(program, name), { env });
+for (const { name: host, program, env, seesEachJob } of hosts) {
+  const command = (name) => [...(env ? [] : withoutPreload), ...nativeCase(program, name)];
+  const watched = (name) => run(command(name), { env });
 
   test(`${host}: each of the six phases is within 3% of the work injected`, async () => {
     const { loop, truth } = await watched('phases');
@@ -37,7 +40,10 @@ for (const { name: host, program, env } of hosts) {
   });
 
   test(`${host}: a late timer`, async () => {
-    const { report, truth } = await staged(() => watched('late_timer'), (own) => own.late_ms > 28 && own.late_ms < 65);
+    const { report, truth } = await staged(
+      () => watched('late_timer'),
+      (own) => own.late_ms > 28 && own.late_ms < 65,
+    );
     const [timer] = report.late_timers;
     near(timer.lateness_seconds * 1000, truth.late_ms, 1.5, 'lateness');
     assert.match(timer.delayed_by.kind, /^callback/);
@@ -54,7 +60,10 @@ for (const { name: host, program, env } of hosts) {
   test(`${host}: the thread pool`, async () => {
     const { loop, truth } = await watched('thread_pool');
     assert.equal(queueOf(loop, 'thread_pool').highest_peak, truth.jobs);
-    withinShare(loop.thread_pool_wait.sum_seconds * 1000, truth.last_waited_ms, 0.2, 'the wait');
+    const { count, sum_seconds: sum } = loop.thread_pool_wait;
+    if (!seesEachJob) return withinShare(sum * 1000, truth.last_waited_ms, 0.2, 'the sampled wait');
+    assert.equal(Number(count), truth.jobs);
+    return withinShare(sum * 1000, truth.all_waited_ms, 0.03, 'all waits');
   });
 
   test(`${host}: uv_walk, uv_loop_alive, uv_run and uv_loop_close answer as they do unwatched`, async () => {
@@ -66,11 +75,15 @@ for (const { name: host, program, env } of hosts) {
 
   test(`${host}: a poll callback that never returns shows as blocked`, async (t) => {
     const agent = await startAgent(t);
-    agent.watch(nativeCase(program, 'poll_forever'), { env });
+    agent.watch(command('poll_forever'), { env });
     const first = await agent.scrapeWhen((now) => now.one('blocked_seconds') > 0);
     const second = await agent.scrapeWhen((now) => now.one('blocked_seconds') > first.one('blocked_seconds') + 0.2);
-    near(second.one('busy_seconds_total') - first.one('busy_seconds_total'),
-      second.one('blocked_seconds') - first.one('blocked_seconds'), 1e-6, 'the growth of busy time');
+    near(
+      second.one('busy_seconds_total') - first.one('busy_seconds_total'),
+      second.one('blocked_seconds') - first.one('blocked_seconds'),
+      1e-6,
+      'the growth of busy time',
+    );
     await agent.logs(/msg="loop blocked".* phase=poll/);
   });
 }
@@ -82,9 +95,14 @@ test('the probe can detach and attach again from inside callbacks', async () => 
 });
 
 test('on an unknown libuv, busy time and stalls are recorded, and phases are absent', async () => {
-  const { loop, truth, report, stderr } = await run(nativeCase('libuv_cases', 'phases'),
-    { env: { LD_PRELOAD: `${build}/fixtures/libfuture_libuv.so` } });
-  withinShare(loop.busy_seconds * 1000, Object.values(truth).reduce((sum, ms) => sum + ms), 0.03);
+  const { loop, truth, report, stderr } = await run(nativeCase('libuv_cases', 'phases'), {
+    env: { LD_PRELOAD: `${build}/fixtures/libfuture_libuv.so` },
+  });
+  withinShare(
+    loop.busy_seconds * 1000,
+    Object.values(truth).reduce((sum, ms) => sum + ms),
+    0.03,
+  );
   assert.deepEqual([loop.phases, loop.timer_lateness, loop.handles], [[], undefined, {}]);
   assert.ok(report.incidents.length > 0 && report.incidents.every(({ phase }) => phase === ''));
   assert.match(stderr, /libuv 1\.99\.0[^]*Phases cannot be recorded on this libuv/);

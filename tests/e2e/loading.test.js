@@ -30,7 +30,9 @@ test("with no folder named, probe and agent meet in the user's", async (t) => {
   const runtime = newFolder();
   const agent = await startAgent(t, { dir: `${runtime}/loopscope`, env: { XDG_RUNTIME_DIR: runtime } });
   assert.equal(fs.statSync(agent.dir).mode & 0o777, 0o700);
-  start(t, nodeCase('lifecycle', 'obedient'), { env: { NODE_OPTIONS: `--require ${register}`, XDG_RUNTIME_DIR: runtime } });
+  start(t, nodeCase('lifecycle', 'obedient'), {
+    env: { NODE_OPTIONS: `--require ${register}`, XDG_RUNTIME_DIR: runtime },
+  });
   await agent.scrapeWhen((now) => now.one('agent_loops') === 1);
 });
 
@@ -43,7 +45,10 @@ test('the service is named by OTEL_SERVICE_NAME, its package or its script', asy
   assert.equal((await named([`${folder}/dist/server.js`])).service_name, 'server');
   assert.equal((await named(['-e', '0', `${folder}/an-argument`])).service_name, 'node');
 
-  fs.writeFileSync(`${folder}/package.json`, '\uFEFF{\r\n"name":"@shop/cart","version":"2.1.0","main":"dist/server.js"}');
+  fs.writeFileSync(
+    `${folder}/package.json`,
+    '\uFEFF{\r\n"name":"@shop/cart","version":"2.1.0","main":"dist/server.js"}',
+  );
   for (const script of [`${folder}/dist/server.js`, `${folder}/dist/server`]) {
     const { service_name: name, service_version: version } = await named([script]);
     assert.deepEqual([name, version], ['@shop/cart', '2.1.0']);
@@ -58,8 +63,9 @@ test("an installation works after being moved to an awkward path, beside the use
   const moved = `${folder}/my "tools"`;
   fs.renameSync(`${folder}/first`, moved);
   // The second copy of the probe finds the loop taken, and says nothing.
-  const { stdout, stderr } = await complete([`${moved}/bin/loopscope`, 'run', '--', node, '-p', 'process.title'],
-    { env: { NODE_OPTIONS: `--title=kept --require ${register}` } });
+  const { stdout, stderr } = await complete([`${moved}/bin/loopscope`, 'run', '--', node, '-p', 'process.title'], {
+    env: { NODE_OPTIONS: `--title=kept --require ${register}` },
+  });
   assert.equal(stdout, 'kept\n');
   assert.equal(stderr.match(/\/main \(pid/g).length, 1);
   assert.doesNotMatch(stderr, /^loopscope: /m);
@@ -69,8 +75,9 @@ test('a probe that cannot load says so once, and the program runs', async () => 
   const folder = newFolder();
   fs.cpSync(`${build}/lib/loopscope/node`, folder, { recursive: true });
   fs.writeFileSync(`${folder}/loopscope.node`, 'damaged');
-  const { status, stderr } = await complete(nodeCase('lifecycle', 'blocked_worker'),
-    { env: { NODE_OPTIONS: `--require ${folder}/register.cjs` } });
+  const { status, stderr } = await complete(nodeCase('lifecycle', 'blocked_worker'), {
+    env: { NODE_OPTIONS: `--require ${folder}/register.cjs` },
+  });
   assert.equal(status, 0);
   assert.match(stderr, /^loopscope: this process is not watched: .*loopscope\.node.*\n$/);
 });

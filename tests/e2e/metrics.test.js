@@ -49,14 +49,22 @@ test('the scrape is clean, small, and as docs/metrics.md describes it', async (t
 
   const served = [...scrape.text.matchAll(/^# TYPE (\w+) (\w+)$/gm)].map(([, name, type]) => `${name} ${type}`);
   const manual = fs.readFileSync(`${root}/docs/metrics.md`, 'utf8');
-  const documented = [...manual.matchAll(/^\| `(loopscope_\w+)` \| (\w+)/gm)].map(([, name, type]) => `${name} ${type}`);
+  const documented = [...manual.matchAll(/^\| `(loopscope_\w+)` \| (\w+)/gm)].map(
+    ([, name, type]) => `${name} ${type}`,
+  );
   assert.deepEqual(documented.sort(), served.sort());
 });
 
 test('a hostile service name stays text in metrics and in the log', async (t) => {
   const agent = await startAgent(t);
   const name = String.raw`a"b\\c\nd\033[31m\377`;
-  agent.watch(['sh', '-c', `OTEL_SERVICE_NAME="$(printf '${name}')" exec "$@"`, 'sh', ...nodeCase('lifecycle', 'obedient')]);
+  agent.watch([
+    'sh',
+    '-c',
+    `OTEL_SERVICE_NAME="$(printf '${name}')" exec "$@"`,
+    'sh',
+    ...nodeCase('lifecycle', 'obedient'),
+  ]);
   const scrape = await agent.scrapeWhen((now) => now.one('agent_loops') === 1);
   await assertPromtoolClean(scrape.text);
   assert.equal(scrape.all('loop_info')[0].labels.service_name, 'a\\"b\\\\c\\nd\x1b[31m?');
@@ -76,7 +84,9 @@ test('an agent that was stopped invents no stall for a process that died meanwhi
   await app.order('spin');
   agent.process.send('SIGSTOP');
   await app.stop('SIGKILL');
-  await (await agent.watch(nodeCase('timing', 'idle'))).exited;
+  await (
+    await agent.watch(nodeCase('timing', 'idle'))
+  ).exited;
   agent.process.send('SIGCONT');
   await agent.logs(/msg="loop left" service_name=obedient.* state=process_died/);
   assert.doesNotMatch(agent.process.stderr, /msg="(loop blocked|stall over)" service_name=obedient/);

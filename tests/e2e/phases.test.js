@@ -14,23 +14,44 @@ test('phases: each sum is within 3% of the work injected', async () => {
     withinShare(phaseOf(loop, phase).duration.sum_seconds * 1000, ms, 0.03, phase);
     withinShare(phaseOf(loop, phase).callback_duration.sum_seconds * 1000, ms, 0.03, `${phase}'s callbacks`);
   }
-  near(loop.phases.reduce((sum, phase) => sum + phase.busy_seconds, 0), loop.busy_seconds, 1e-6, 'all phases');
+  near(
+    loop.phases.reduce((sum, phase) => sum + phase.busy_seconds, 0),
+    loop.busy_seconds,
+    1e-6,
+    'all phases',
+  );
   // The loop polls between the timer and the rest, which run without a break.
-  assert.deepEqual(stallsOf(report).map(({ phase, state }) => [phase, state]), [['close', 'ended'], ['timers', 'ended']]);
+  assert.deepEqual(
+    stallsOf(report).map(({ phase, state }) => [phase, state]),
+    [
+      ['close', 'ended'],
+      ['timers', 'ended'],
+    ],
+  );
 });
 
 test('a callback includes the ticks and microtasks that it causes', async () => {
   const { loop, truth } = await timing('continuation');
-  const { sum_seconds: sum, bucket_counts: counts, upper_bounds_seconds: bounds } = phaseOf(loop, 'poll').callback_duration;
+  const {
+    sum_seconds: sum,
+    bucket_counts: counts,
+    upper_bounds_seconds: bounds,
+  } = phaseOf(loop, 'poll').callback_duration;
   assert.ok(sum * 1000 >= truth.spent_ms);
-  assert.equal(counts.slice(bounds.indexOf(0.05) + 1).reduce((all, count) => all + Number(count), 0), 1);
+  assert.equal(
+    counts.slice(bounds.indexOf(0.05) + 1).reduce((all, count) => all + Number(count), 0),
+    1,
+  );
 });
 
 test('process.exit() inside a callback ends the loop, and counts the callback', async () => {
   const { loop, truth, report } = await timing('exits_inside');
   assert.equal(loop.state, 'ended');
   assert.ok(phaseOf(loop, 'timers').callback_duration.sum_seconds * 1000 >= truth.spent_ms);
-  assert.deepEqual(stallsOf(report).map(({ state }) => state), ['ended']);
+  assert.deepEqual(
+    stallsOf(report).map(({ state }) => state),
+    ['ended'],
+  );
 });
 
 test('idle: no stall, and no added iteration', async () => {

@@ -21,8 +21,14 @@ test('timers, immediates and ticks are counted exactly, while the loop is blocke
   const { agent, app } = await watched(t, 'scheduled');
   await app.says('ready');
   const scrape = await agent.scrape();
-  assert.deepEqual(['timers', 'immediates', 'next_tick'].map((queue) => depth(scrape, queue)), [300, 200, 100]);
-  assert.deepEqual(['timers', 'immediates', 'next_tick'].map((queue) => peak(scrape, queue)), [500, 300, 100]);
+  assert.deepEqual(
+    ['timers', 'immediates', 'next_tick'].map((queue) => depth(scrape, queue)),
+    [300, 200, 100],
+  );
+  assert.deepEqual(
+    ['timers', 'immediates', 'next_tick'].map((queue) => peak(scrape, queue)),
+    [500, 300, 100],
+  );
   assert.equal(depth(scrape, 'microtasks'), undefined, 'V8 does not tell, so it is absent');
   assert.equal(depth(scrape, 'accept'), undefined, 'nothing listens, so it is absent');
 });
@@ -52,11 +58,14 @@ test('DNS lookups count as jobs, and their wait is sampled', async (t) => {
   const writer = fs.openSync(fifo, 'w');
   t.after(() => fs.closeSync(writer));
   const { waited_ms: waited } = await app.says('waited_ms');
-  const scrape = await agent.scrapeWhen((now) => depth(now, 'thread_pool') === 0 && now.one('thread_pool_wait_seconds_sum') > 0);
+  const scrape = await agent.scrapeWhen(
+    (now) => depth(now, 'thread_pool') === 0 && now.one('thread_pool_wait_seconds_sum') > 0,
+  );
   // Only the lookups queued: the four opens each had a thread.
-  const long = scrape.one('thread_pool_wait_seconds_count') - scrape.one('thread_pool_wait_seconds_bucket', { le: '0.5' });
+  const long =
+    scrape.one('thread_pool_wait_seconds_count') - scrape.one('thread_pool_wait_seconds_bucket', { le: '0.5' });
   assert.ok(long >= 1);
-  withinShare(scrape.one('thread_pool_wait_seconds_sum') * 1000 / long, waited, 0.2);
+  withinShare((scrape.one('thread_pool_wait_seconds_sum') * 1000) / long, waited, 0.2);
 });
 
 test('socket writes are not mistaken for jobs', async (t) => {
@@ -78,7 +87,9 @@ test('the accept backlog grows while the loop is blocked, and empties after', as
   t.after(() => clients.forEach((client) => client.destroy()));
   await agent.scrapeWhen((now) => depth(now, 'accept') === 25);
   app.child.stdin.write('x');
-  const scrape = await agent.scrapeWhen((now) => depth(now, 'accept') === 0 && now.one('handles', { type: 'tcp' }) === 26);
+  const scrape = await agent.scrapeWhen(
+    (now) => depth(now, 'accept') === 0 && now.one('handles', { type: 'tcp' }) === 26,
+  );
   assert.equal(peak(scrape, 'accept'), 25);
 });
 

@@ -36,18 +36,23 @@ test("increase() is right across a worker's, a process's and the agent's restart
   await step('timers 600');
 
   const fired = (loop) => `loopscope_timer_lateness_seconds_count{loop="${loop}"}[1h]`;
-  for (const [loop, expected] of [['main', 1601], ['worker-1', 500]]) {
+  for (const [loop, expected] of [
+    ['main', 1601],
+    ['worker-1', 500],
+  ]) {
     assert.equal(await prometheus.value(`max_over_time(${fired(loop)}) - min_over_time(${fired(loop)})`), expected);
     // increase() extrapolates by up to a scrape interval at each end.
     near(await prometheus.value(`increase(${fired(loop)})`), expected, expected * 0.25, `increase() for ${loop}`);
   }
   const counters = '{__name__=~"loopscope_.*_(total|count|sum|bucket)",__name__!~"loopscope_agent.*"}[1h]';
   for (const { metric, values } of await prometheus.query(counters)) {
-    assert.ok(values.every(([, value], i) => i === 0 || Number(value) >= Number(values[i - 1][1])),
-      `${JSON.stringify(metric)} went back`);
+    assert.ok(
+      values.every(([, value], i) => i === 0 || Number(value) >= Number(values[i - 1][1])),
+      `${JSON.stringify(metric)} went back`,
+    );
   }
   assert.equal(await prometheus.value('count(last_over_time(loopscope_iterations_total[1h]))'), 2, 'no new series');
-  assert.ok(await prometheus.value('sum(loopscope_stalls_total)') >= stallsBefore + 2);
+  assert.ok((await prometheus.value('sum(loopscope_stalls_total)')) >= stallsBefore + 2);
 });
 
 test('processes keep their slots across an agent restart, and freed slots are reused', async (t) => {

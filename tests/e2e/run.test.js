@@ -10,20 +10,32 @@ const script = (code) => [node, '-e', code];
 
 test('the command keeps its stdin, stdout, arguments and exit status', async () => {
   const words = ['--json', '', 'a b', '[1,2]', '--', '"q"'];
-  const code = 'console.log(JSON.stringify(process.argv.slice(1))); process.stdin.pipe(process.stdout); process.exitCode = 42';
+  const code =
+    'console.log(JSON.stringify(process.argv.slice(1))); process.stdin.pipe(process.stdout); process.exitCode = 42';
   const { stdout, status, stderr } = await run([...script(code), '--', ...words], { input: 'piped\n' });
   assert.deepEqual({ stdout, status }, { stdout: `${JSON.stringify(words)}\npiped\n`, status: 42 });
   assert.match(stderr, /utilization[^]*queue peaks[^]*idle_prepare[^]*Stalls: [^]*Late timers/);
 });
 
 test('the dashes may be left out', async () => {
-  const { stdout } = await complete([loopscope, 'run', '--stall-threshold=1s', 'echo', '--json', '-h', '[a,b]', '--', 'x']);
+  const { stdout } = await complete([
+    loopscope,
+    'run',
+    '--stall-threshold=1s',
+    'echo',
+    '--json',
+    '-h',
+    '[a,b]',
+    '--',
+    'x',
+  ]);
   assert.equal(stdout, '--json -h [a,b] -- x\n');
 });
 
 test('the command inherits the signal mask, ignored signals, limits and descriptors, and no more', async () => {
   const look = 'grep -E "^Sig(Blk|Ign)" /proc/self/status; ls /proc/self/fd; ulimit -n; umask';
-  const under = (...prefix) => complete(['bash', '-c', 'trap "" HUP; ulimit -Sn 500; exec "$@" 7</dev/null', '-', ...prefix, 'sh', '-c', look]);
+  const under = (...prefix) =>
+    complete(['bash', '-c', 'trap "" HUP; ulimit -Sn 500; exec "$@" 7</dev/null', '-', ...prefix, 'sh', '-c', look]);
   const expected = (await under()).stdout;
   assert.match(expected, /SigIgn:\s+0*1\n[^]*\n7\n500\n/);
   assert.equal((await under(loopscope, 'run', '--json', '/dev/null', '--')).stdout, expected);
@@ -38,11 +50,14 @@ for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP', 'SIGUSR2']) {
   });
 }
 
-test("Ctrl-C at a terminal reaches the command once", async (t) => {
+test('Ctrl-C at a terminal reaches the command once', async (t) => {
   const file = `${newFolder()}/count.js`;
-  fs.writeFileSync(file, `let count = 0; const alive = setInterval(() => {}, 1e3); 
+  fs.writeFileSync(
+    file,
+    `let count = 0; const alive = setInterval(() => {}, 1e3); 
     process.on('SIGINT', () => { if (++count === 1) setTimeout(() => (console.log('got ' + count), clearInterval(alive)), 300); });
-    console.log('listening');`);
+    console.log('listening');`,
+  );
   const terminal = start(t, ['script', '-qec', `exec ${loopscope} run -- ${node} ${file}`, '/dev/null']);
   await until(() => terminal.stdout.includes('listening'), 'the program');
   terminal.child.stdin.write('\x03');
@@ -52,7 +67,8 @@ test("Ctrl-C at a terminal reaches the command once", async (t) => {
 });
 
 test('a command that dies of a signal mid-stall is reported, and run dies likewise', async () => {
-  const code = 'setTimeout(() => { for (const end = Date.now() + 400; Date.now() < end;); process.kill(process.pid, "SIGKILL"); }, 50)';
+  const code =
+    'setTimeout(() => { for (const end = Date.now() + 400; Date.now() < end;); process.kill(process.pid, "SIGKILL"); }, 50)';
   const temporary = newFolder();
   const { signal, report, stderr } = await run(script(code), { env: { TMPDIR: temporary } });
   assert.equal(signal, 'SIGKILL');
@@ -63,13 +79,20 @@ test('a command that dies of a signal mid-stall is reported, and run dies likewi
 
 test('two runs at once do not collide', async () => {
   const names = ['one', 'two'];
-  const runs = await Promise.all(names.map((name) => run(nodeCase('timing', 'idle'), { env: { OTEL_SERVICE_NAME: name } })));
-  assert.deepEqual(runs.map(({ report }) => report.loops.map((loop) => loop.service_name)), [['one'], ['two']]);
+  const runs = await Promise.all(
+    names.map((name) => run(nodeCase('timing', 'idle'), { env: { OTEL_SERVICE_NAME: name } })),
+  );
+  assert.deepEqual(
+    runs.map(({ report }) => report.loops.map((loop) => loop.service_name)),
+    [['one'], ['two']],
+  );
 });
 
 test('the threshold can be set by flag or by variable, as people write durations', async () => {
-  const stalls = async (options) => (await run(nodeCase('timing', 'timer_behind_timer'), options)).report.incidents
-    .filter(({ longest_callback: callback }) => callback?.function === 'slowTimer').length;
+  const stalls = async (options) =>
+    (await run(nodeCase('timing', 'timer_behind_timer'), options)).report.incidents.filter(
+      ({ longest_callback: callback }) => callback?.function === 'slowTimer',
+    ).length;
   assert.equal(await stalls({ flags: ['--stall-threshold', '0.04s'] }), 1);
   assert.equal(await stalls({ env: { LOOPSCOPE_STALL_THRESHOLD: '40 ms\r' } }), 1);
   assert.equal(await stalls({ flags: ['--stall-threshold', '1m'], env: { LOOPSCOPE_STALL_THRESHOLD: '40ms' } }), 0);

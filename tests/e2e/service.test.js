@@ -32,10 +32,14 @@ test('an Express service under wrk, seen through a real Prometheus and grpc-js',
   await prometheus.holds('sum(loopscope_stalls_total{service_name="shop"}) >= 1');
   await prometheus.holds('topk(1, loopscope_phase_duration_seconds_sum) and on (phase) {phase="poll"}');
   await prometheus.holds(
-    'histogram_quantile(0.5, rate(loopscope_callback_duration_seconds_bucket{phase="poll"}[1h])) < 0.05');
+    'histogram_quantile(0.5, rate(loopscope_callback_duration_seconds_bucket{phase="poll"}[1h])) < 0.05',
+  );
   const callbacks = await prometheus.value('loopscope_callback_duration_seconds_count{phase="poll"}');
   near(callbacks / served, 1, 0.2, `poll callbacks per request, of ${served},`);
 
-  const slow = await until(() => spans.find((span) => span.kind === 'callback' && span.duration_seconds >= 0.7), 'a span');
+  const slow = await until(
+    () => spans.find((span) => span.kind === 'callback' && span.duration_seconds >= 0.7),
+    'a span',
+  );
   assert.ok(slow.phase === 'poll' && slow.duration_seconds * 1000 >= spent);
 });

@@ -24,8 +24,14 @@ test('each timer and each immediate is one callback', async () => {
 
 test('a blocked worker stalls its own loop alone', async () => {
   const { report } = await run(nodeCase('lifecycle', 'blocked_worker'));
-  assert.deepEqual(report.loops.map(({ loop }) => loop), ['main', 'worker-1']);
-  assert.deepEqual(stallsOf(report).map(({ loop, phase }) => [loop, phase]), [['worker-1', 'timers']]);
+  assert.deepEqual(
+    report.loops.map(({ loop }) => loop),
+    ['main', 'worker-1'],
+  );
+  assert.deepEqual(
+    stallsOf(report).map(({ loop, phase }) => [loop, phase]),
+    [['worker-1', 'timers']],
+  );
 });
 
 test('the thread pool is seen', async () => {

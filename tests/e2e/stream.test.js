@@ -21,8 +21,16 @@ test('a callback lies within its phase and its iteration, and the timer that it 
 
   const callback = await until(() => spans.find((span) => span.callback?.function === 'slowTimer'), 'the callback');
   for (const kind of ['phase', 'iteration']) {
-    const outer = await until(() => spans.find((span) => span.kind === kind && span.iteration === callback.iteration &&
-      span.duration_seconds >= callback.duration_seconds), kind);
+    const outer = await until(
+      () =>
+        spans.find(
+          (span) =>
+            span.kind === kind &&
+            span.iteration === callback.iteration &&
+            span.duration_seconds >= callback.duration_seconds,
+        ),
+      kind,
+    );
     assert.ok(startOf(outer) <= startOf(callback) + 1e-6 && endOf(callback) <= endOf(outer) + 1e-6);
   }
   near(callback.start_time.seconds, Date.now() / 1000, 60, 'the time of day');
@@ -56,7 +64,10 @@ test('tail filters by service, loop and least duration', async (t) => {
   await until(() => long.lines.some(({ kind }) => kind === 'iteration') && worker.lines.length > 0, 'spans');
   assert.ok(long.lines.every((span) => span.service_name === 'cart' && span.duration_seconds >= 0.03));
   assert.ok(worker.lines.every((span) => span.loop === 'worker-1'));
-  await until(() => /^\d\d:\d\d:\d\d\.\d{3} {2}search\/0\/main {2}callback +\d+ ms {2}poll$/m.test(readable.stdout), 'a line');
+  await until(
+    () => /^\d\d:\d\d:\d\d\.\d{3} {2}search\/0\/main {2}callback +\d+ ms {2}poll$/m.test(readable.stdout),
+    'a line',
+  );
 
   await agent.process.stop();
   assert.equal((await long.exited).status, 1);
@@ -79,9 +90,15 @@ test('a slow client loses old spans, is told how many, and slows nobody', async 
   await app.finish();
   const lost = (await agent.scrapeWhen((now) => now.one('agent_loops') === 0)).one('agent_stream_lost_spans_total');
   slow.send('SIGCONT');
-  const told = () => [...slow.stderr.matchAll(/lost ([\d,]+) span/g)]
-    .reduce((sum, [, count]) => sum + Number(count.replaceAll(',', '')), 0);
-  await until(() => told() === lost, () => `${lost} lost spans, not ${told()}`);
+  const told = () =>
+    [...slow.stderr.matchAll(/lost ([\d,]+) span/g)].reduce(
+      (sum, [, count]) => sum + Number(count.replaceAll(',', '')),
+      0,
+    );
+  await until(
+    () => told() === lost,
+    () => `${lost} lost spans, not ${told()}`,
+  );
   await until(() => slow.stdout.includes('"state":"ended"'), 'the stall, which routine spans must not push out');
 });
 
@@ -91,7 +108,10 @@ test('loops are listed over TCP too, and the socket is private', async (t) => {
   const [cart] = [await agent.watchObedient('cart'), await agent.watchObedient('search')];
   const api = connect(t, agent.grpcAddress);
   const { loops, agent: health } = await api.call('ListLoops', { service_name: 'cart' });
-  assert.deepEqual(loops.map(({ pid, loop, runtime }) => [pid, loop, runtime]), [[cart.pid, 'main', 'node']]);
+  assert.deepEqual(
+    loops.map(({ pid, loop, runtime }) => [pid, loop, runtime]),
+    [[cart.pid, 'main', 'node']],
+  );
   assert.equal(health.loops, 2);
 });
 

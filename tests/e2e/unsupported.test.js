@@ -15,7 +15,8 @@ function assertRanUnwatched({ stdout, stderr, status }) {
 }
 
 if (isTooOld) {
-  test('a real old Node is named as the cause, and runs on', async () => assertRanUnwatched(await run([node, ...program])));
+  test('a real old Node is named as the cause, and runs on', async () =>
+    assertRanUnwatched(await run([node, ...program])));
 } else {
   for (const version of ['16.20.2', '99.0.0']) {
     test(`a Node that claims to be ${version} is named as the cause, and runs on`, async () => {

@@ -7,11 +7,15 @@ const { loopscope, newFolder, nodeCase, start } = require('./processes');
 
 function get(url) {
   return new Promise((resolve, reject) => {
-    http.get(url, { agent: false }, (response) => {
-      let body = '';
-      response.setEncoding('utf8').on('data', (text) => { body += text; });
-      response.on('end', () => resolve({ status: response.statusCode, body }));
-    }).on('error', reject);
+    http
+      .get(url, { agent: false }, (response) => {
+        let body = '';
+        response.setEncoding('utf8').on('data', (text) => {
+          body += text;
+        });
+        response.on('end', () => resolve({ status: response.statusCode, body }));
+      })
+      .on('error', reject);
   });
 }
 
@@ -37,7 +41,9 @@ class Scrape {
     return found[0]?.value;
   }
 
-  sum(name, labels) { return this.all(name, labels).reduce((sum, { value }) => sum + value, 0); }
+  sum(name, labels) {
+    return this.all(name, labels).reduce((sum, { value }) => sum + value, 0);
+  }
 }
 
 class Agent {
@@ -57,7 +63,10 @@ class Agent {
   }
 
   logs(pattern) {
-    return until(() => this.process.stderr.match(pattern), () => `${pattern} in:\n${this.process.stderr}`);
+    return until(
+      () => this.process.stderr.match(pattern),
+      () => `${pattern} in:\n${this.process.stderr}`,
+    );
   }
 
   async scrape(url = this.urls[0]) {
@@ -69,8 +78,10 @@ class Agent {
   /** The first scrape of which `holds` is true. */
   scrapeWhen(holds) {
     let last;
-    return until(async () => holds((last = await this.scrape())) && last,
-      () => `${holds} in:\n${last.text.replace(/^(#|.*_bucket).*\n/gm, '')}`);
+    return until(
+      async () => holds((last = await this.scrape())) && last,
+      () => `${holds} in:\n${last.text.replace(/^(#|.*_bucket).*\n/gm, '')}`,
+    );
   }
 
   /** `loopscope exec`. */
@@ -87,7 +98,10 @@ class Agent {
   /** Returns once the stream is live. */
   async tail(...flags) {
     const tail = start(this.t, [loopscope, 'tail', '--dir', this.dir, ...flags]);
-    await until(() => tail.stderr.includes('streaming'), () => `the stream: ${tail.stderr}`);
+    await until(
+      () => tail.stderr.includes('streaming'),
+      () => `the stream: ${tail.stderr}`,
+    );
     return tail;
   }
 }

@@ -48,7 +48,9 @@ class Process {
     running.add(this);
     this.child.stdin?.on('error', () => {});
     for (const stream of ['stdout', 'stderr']) {
-      this.child[stream]?.setEncoding('utf8').on('data', (text) => { this[stream] += text; });
+      this.child[stream]?.setEncoding('utf8').on('data', (text) => {
+        this[stream] += text;
+      });
     }
     this.exited = new Promise((resolve, reject) => {
       this.child.on('error', reject).on('close', (status, signal) => {
@@ -58,11 +60,16 @@ class Process {
     });
   }
 
-  get lines() { return jsonLines(this.stdout); }
+  get lines() {
+    return jsonLines(this.stdout);
+  }
 
   /** The first line of JSON that has this key. */
   says(key) {
-    return until(() => this.lines.find((line) => key in line), () => `"${key}" in:\n${this.stdout}${this.stderr}`);
+    return until(
+      () => this.lines.find((line) => key in line),
+      () => `"${key}" in:\n${this.stdout}${this.stderr}`,
+    );
   }
 
   /** For lifecycle.js's `obedient`. */
@@ -72,7 +79,9 @@ class Process {
     await until(() => this.lines.slice(before).some((answer) => answer.done === line), `an answer to ${line}`);
   }
 
-  send(signal) { this.child.kill(signal); }
+  send(signal) {
+    this.child.kill(signal);
+  }
 
   stop(signal = 'SIGTERM') {
     this.send(signal);
@@ -107,7 +116,10 @@ function complete(command, { input, patienceMs = 40000, ...options } = {}) {
   const started = new Process(command, options);
   started.child.stdin?.end(input);
   const overdue = new Promise((_resolve, reject) => {
-    setTimeout(() => reject(new Error(`${command.join(' ')} hung:\n${started.stdout}${started.stderr}`)), patienceMs).unref();
+    setTimeout(
+      () => reject(new Error(`${command.join(' ')} hung:\n${started.stdout}${started.stderr}`)),
+      patienceMs,
+    ).unref();
   });
   return Promise.race([started.exited, overdue]).finally(() => started.kill());
 }
@@ -121,5 +133,16 @@ async function run(command, { flags = [], ...options } = {}) {
 }
 
 module.exports = {
-  root, build, loopscope, register, node, fixture, nodeCase, nativeCase, newFolder, start, complete, run,
+  root,
+  build,
+  loopscope,
+  register,
+  node,
+  fixture,
+  nodeCase,
+  nativeCase,
+  newFolder,
+  start,
+  complete,
+  run,
 };

@@ -1,0 +1,6 @@
+foreach(example late_timer echo_server)
+  add_executable(${example} ${example}.cc)
+  target_link_libraries(${example} PRIVATE loopcore::runtime)
+  target_compile_options(${example} PRIVATE -g)
+  set_target_properties(${example} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+endforeach()

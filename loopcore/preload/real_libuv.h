@@ -1,0 +1,30 @@
+#pragma once
+
+#include <uv.h>
+
+#include "loopcore/preload/interposed.h"
+#include "loopcore/probe/libuv.h"
+
+namespace loopcore::preload {
+
+/// The functions that a caller would have reached without the preload library.
+struct RealLibuv {
+#define LOOPCORE_DECLARE(name, ...) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses): a declarator
+  LOOPCORE_FILE_FUNCTIONS(LOOPCORE_DECLARE)
+  LOOPCORE_OTHER_FUNCTIONS(LOOPCORE_DECLARE)
+#undef LOOPCORE_DECLARE
+
+  Libuv for_probe;
+  bool suits_probe;  ///< It has all of those.
+  const void* code_start;
+  const void* code_end;
+
+  /// libuv calls some of its own public functions through the same table as its users.
+  [[nodiscard]] bool holds(const void* address) const { return address >= code_start && address < code_end; }
+};
+
+/// `address` lies in libuv, or in a module that uses it. That matters where libuv was loaded for that module alone, as
+/// Python and Lua load theirs.
+const RealLibuv& real_libuv(const void* address);
+
+}  // namespace loopcore::preload
