@@ -5,7 +5,7 @@ const fs = require('node:fs');
 const { test } = require('node:test');
 const { get, startAgent } = require('./support/agent');
 const { near } = require('./support/checks');
-const { nodeCase, root } = require('./support/processes');
+const { build, nodeCase, root } = require('./support/processes');
 const { assertPromtoolClean } = require('./support/prometheus');
 
 test('forever: blocked and busy time grow during the block, and the stall is counted at death', async (t) => {
@@ -43,9 +43,11 @@ test('two scrapers, on IPv4 and IPv6, see the same counts', async (t) => {
 test('the scrape is clean, small, and as docs/metrics.md describes it', async (t) => {
   const agent = await startAgent(t);
   await agent.watch(nodeCase('queues', 'stuck_writes')).says('ready');
-  const scrape = await agent.scrape();
+  await agent.watch([`${build}/examples/echo_server`]).says('port');
+  const scrape = await agent.scrapeWhen((now) => now.one('agent_loops') === 2);
   await assertPromtoolClean(scrape.text);
-  assert.ok(scrape.all('stalls_total').length === 9 && scrape.series.filter(({ labels }) => labels.loop).length <= 400);
+  assert.equal(scrape.all('stalls_total', { service_name: 'queues' }).length, 9);
+  assert.ok(scrape.series.filter(({ labels }) => labels.service_name === 'queues').length <= 400);
 
   const served = [...scrape.text.matchAll(/^# TYPE (\w+) (\w+)$/gm)].map(([, name, type]) => `${name} ${type}`);
   const manual = fs.readFileSync(`${root}/docs/metrics.md`, 'utf8');
