@@ -1,6 +1,9 @@
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
 pkg_check_modules(absl REQUIRED IMPORTED_TARGET absl_strings absl_time)
+find_package(nlohmann_json REQUIRED)
+find_package(SQLite3 REQUIRED GLOBAL)
+pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libdw>=0.188 libelf)
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 
 add_compile_definitions(LOOPSCOPE_VERSION="${PROJECT_VERSION}" LOOPSCOPE_PROBE_DIR="${LOOPSCOPE_PROBE_DIR}")
@@ -9,20 +12,31 @@ add_library(loopscope_ingest STATIC
   ingest/agent_folder.cc ingest/mapped_segment.cc ingest/probe_message.cc ingest/probe_server.cc ingest/untrusted.cc)
 target_link_libraries(loopscope_ingest PUBLIC loopcore_segment fmt::fmt PkgConfig::protobuf)
 
+add_library(loopscope_symbols STATIC
+  symbols/native_module.cc symbols/native_symbols.cc symbols/script_symbols.cc symbols/source_map.cc
+  symbols/symbolizer.cc)
+target_link_libraries(loopscope_symbols PUBLIC loopscope_ingest loopscope_proto
+  PRIVATE PkgConfig::absl PkgConfig::elfutils nlohmann_json::nlohmann_json)
+
 add_library(loopscope_model STATIC
+  diagnosis/detective.cc diagnosis/inquiry.cc diagnosis/pool_backlog.cc diagnosis/stack_tally.cc
+  diagnosis/system_calls.cc diagnosis/thread_times.cc diagnosis/verdict.cc
   model/fleet.cc model/loop_identity.cc model/messages.cc model/notes.cc model/slot_table.cc model/span_feed.cc
   model/totals.cc model/watched_loop.cc)
-target_link_libraries(loopscope_model PUBLIC loopscope_ingest loopscope_proto)
+target_link_libraries(loopscope_model PUBLIC loopscope_symbols loopscope_text)
+
+add_library(loopscope_store STATIC store/incident_database.cc store/incident_store.cc)
+target_link_libraries(loopscope_store PUBLIC loopscope_ingest loopscope_text SQLite::SQLite3)
 
 add_library(loopscope_api STATIC api/api_client.cc api/api_server.cc api/grpc_log.cc)
-target_link_libraries(loopscope_api PUBLIC loopscope_model PRIVATE loopscope_proto_grpc ${GRPC_REFLECTION})
+target_link_libraries(loopscope_api PUBLIC loopscope_model loopscope_store PRIVATE loopscope_proto_grpc ${GRPC_REFLECTION})
 
 add_library(loopscope_settings STATIC cli/settings.cc)
 target_link_libraries(loopscope_settings PUBLIC loopscope_ingest PkgConfig::absl)
 
 add_executable(loopscope
-  cli/agent_command.cc cli/agent_log.cc cli/child.cc cli/exec_command.cc cli/find_agent.cc cli/launch.cc cli/main.cc
-  cli/run_command.cc cli/run_findings.cc cli/tail_command.cc)
+  cli/agent_command.cc cli/agent_log.cc cli/child.cc cli/commands.cc cli/exec_command.cc cli/find_agent.cc
+  cli/incident_commands.cc cli/launch.cc cli/main.cc cli/run_command.cc cli/run_findings.cc cli/tail_command.cc)
 target_link_libraries(loopscope PRIVATE
   loopscope_api loopscope_settings loopscope_json loopscope_prometheus loopscope_text CLI11::CLI11 spdlog::spdlog)
 set_target_properties(loopscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

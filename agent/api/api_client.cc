@@ -9,9 +9,21 @@
 
 namespace loopscope {
 
+using Stub = v1::LoopscopeService::Stub;
+
 struct ApiClient::Connection {
   std::filesystem::path folder;
-  std::unique_ptr<v1::LoopscopeService::Stub> stub;
+  std::unique_ptr<Stub> stub;
+
+  template <class Request, class Response>
+  Response call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                const Request& request) const {
+    grpc::ClientContext context;
+    context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds{5});
+    Response response;
+    check(((*stub).*method)(&context, request, &response));
+    return response;
+  }
 
   void check(const grpc::Status& status) const {
     if (status.ok()) return;
@@ -36,11 +48,17 @@ ApiClient::ApiClient(const std::filesystem::path& folder) {
 ApiClient::~ApiClient() = default;
 
 v1::ListLoopsResponse ApiClient::list_loops(const v1::ListLoopsRequest& request) {
-  grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds{5});
-  v1::ListLoopsResponse response;
-  connection_->check(connection_->stub->ListLoops(&context, request, &response));
-  return response;
+  return connection_->call(&Stub::ListLoops, request);
+}
+
+v1::ListIncidentsResponse ApiClient::list_incidents(const v1::ListIncidentsRequest& request) {
+  return connection_->call(&Stub::ListIncidents, request);
+}
+
+v1::Incident ApiClient::get_incident(const std::string& id) {
+  v1::GetIncidentRequest request;
+  request.set_id(id);
+  return connection_->call(&Stub::GetIncident, request);
 }
 
 void ApiClient::stream_spans(const v1::StreamSpansRequest& request,

@@ -18,6 +18,8 @@ class ApiClient {
   ~ApiClient();
 
   v1::ListLoopsResponse list_loops(const v1::ListLoopsRequest& request);
+  v1::ListIncidentsResponse list_incidents(const v1::ListIncidentsRequest& request);
+  v1::Incident get_incident(const std::string& id);
 
   /// Runs until `receive` returns false.
   void stream_spans(const v1::StreamSpansRequest& request,

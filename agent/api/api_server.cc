@@ -19,7 +19,7 @@ constexpr int kLargestRequest = 64 * 1024;
 
 class Service final : public v1::LoopscopeService::Service {
  public:
-  explicit Service(Fleet& fleet) : fleet_(fleet) {}
+  Service(Fleet& fleet, IncidentStore& store) : fleet_(fleet), store_(store) {}
 
   grpc::Status ListLoops(grpc::ServerContext* /*context*/, const v1::ListLoopsRequest* request,
                          v1::ListLoopsResponse* response) override {
@@ -46,20 +46,68 @@ class Service final : public v1::LoopscopeService::Service {
     }
   }
 
+  grpc::Status ListIncidents(grpc::ServerContext* /*context*/, const v1::ListIncidentsRequest* request,
+                             v1::ListIncidentsResponse* response) override {
+    return from_store([&](IncidentDatabase& database) { *response = database.list(*request); });
+  }
+
+  grpc::Status GetIncident(grpc::ServerContext* /*context*/, const v1::GetIncidentRequest* request,
+                           v1::Incident* response) override {
+    return from_store([&](IncidentDatabase& database) { *response = database.get(request->id()); });
+  }
+
+  // The store is the queue: a slow client skips to each incident's latest state.
+  grpc::Status WatchIncidents(grpc::ServerContext* context, const v1::WatchIncidentsRequest* request,
+                              grpc::ServerWriter<v1::ListIncidentsResponse>* writer) override {
+    const std::shared_ptr<const int> place = watchers_;
+    if (place.use_count() > static_cast<long>(SpanFeed::kMostClients) + 1) {
+      const Refusal refusal(Refusal::kLimit,
+                            std::to_string(SpanFeed::kMostClients) + " clients are watching incidents already");
+      fleet_.refused(refusal, std::nullopt);
+      return {grpc::RESOURCE_EXHAUSTED, refusal.what()};
+    }
+    std::int64_t revision = -1;
+    std::uint64_t writes_seen = 0;
+    for (bool is_first = true; !context->IsCancelled(); is_first = false) {
+      if (!is_first && !store_.wait_for_writes(writes_seen, 250ms)) continue;
+      v1::ListIncidentsResponse changed;
+      grpc::Status status = from_store(
+          [&](IncidentDatabase& database) { changed = database.changed_since(revision, request->service_name()); });
+      if (!status.ok()) return status;
+      if ((is_first || !changed.incidents().empty()) && !writer->Write(changed)) break;
+    }
+    return grpc::Status::CANCELLED;
+  }
+
  private:
+  template <class Read>
+  grpc::Status from_store(Read read) try {
+    store_.read(read);
+    return grpc::Status::OK;
+  } catch (const std::out_of_range& error) {
+    return {grpc::NOT_FOUND, error.what()};
+  } catch (const std::invalid_argument& error) {
+    return {grpc::INVALID_ARGUMENT, error.what()};
+  } catch (const std::exception& error) {
+    return {grpc::INTERNAL, error.what()};
+  }
+
   Fleet& fleet_;
+  IncidentStore& store_;
+  std::shared_ptr<const int> watchers_ = std::make_shared<const int>();  ///< Each holds a copy.
 };
 
 }  // namespace
 
 struct ApiServer::Running {
-  explicit Running(Fleet& fleet) : service(fleet) {}
+  Running(Fleet& fleet, IncidentStore& store) : service(fleet, store) {}
   Service service;
   std::unique_ptr<grpc::Server> server;
 };
 
-ApiServer::ApiServer(Fleet& fleet, const std::filesystem::path& socket, const std::optional<std::string>& tcp_address)
-    : running_(std::make_unique<Running>(fleet)) {
+ApiServer::ApiServer(Fleet& fleet, IncidentStore& store, const std::filesystem::path& socket,
+                     const std::optional<std::string>& tcp_address)
+    : running_(std::make_unique<Running>(fleet, store)) {
   capture_grpc_log();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();

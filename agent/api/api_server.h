@@ -6,6 +6,7 @@
 #include <string>
 
 #include "agent/model/fleet.h"
+#include "agent/store/incident_store.h"
 
 namespace loopscope {
 
@@ -13,7 +14,8 @@ namespace loopscope {
 class ApiServer {
  public:
   /// `tcp_address` is HOST:PORT. Throws, with a message for the user.
-  ApiServer(Fleet& fleet, const std::filesystem::path& socket, const std::optional<std::string>& tcp_address);
+  ApiServer(Fleet& fleet, IncidentStore& store, const std::filesystem::path& socket,
+            const std::optional<std::string>& tcp_address);
   ApiServer(const ApiServer&) = delete;
   ApiServer& operator=(const ApiServer&) = delete;
   ~ApiServer();

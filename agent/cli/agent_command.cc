@@ -35,23 +35,32 @@ int agent_command(const AgentOptions& options) {
   sigaddset(&stop, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   raise_descriptor_limit();
 
   const AgentFolder folder(options.folder.empty() ? std::filesystem::path(segment::user_folder()) : options.folder);
   AgentLog log;
-  Fleet fleet(options.stall_threshold, {&log});
-  const ApiServer api(fleet, folder.api_socket(),
+  const DiagnosisOptions& diagnosis = options.diagnosis;
+  const std::filesystem::path state = diagnosis.state_folder.empty() ? default_state_folder() : diagnosis.state_folder;
+  IncidentStore store(state, folder.path(), diagnosis.retention, [&log](const std::string& why) {
+    log.warn("store failed", {{"why", why}});
+  });
+  Fleet fleet(diagnosis.thresholds(), {&log, &store});
+  const ApiServer api(fleet, store, folder.api_socket(),
                       options.grpc_address ? std::optional(options.grpc_address->text()) : std::nullopt);
-  const ProbeServer probes(folder.probe_socket(), fleet.tick_interval(), fleet);
+  std::optional<ProbeServer> probes(std::in_place, folder.probe_socket(), fleet.tick_interval(), fleet);
   // Last, so that /readyz answers only once everything else does.
   const MetricsServers metrics(fleet, options.metrics_addresses);
   log.info("agent ready",
            {{"dir", folder.path()},
+            {"state_dir", state},
             {"metrics", fmt::to_string(fmt::join(metrics.urls, ","))},
             {"grpc", options.grpc_address ? Address{options.grpc_address->host, api.tcp_port()}.text() : ""}});
 
   int signal = 0;
   sigwait(&stop, &signal);
+  probes.reset();
+  fleet.conclude();
   return 0;
 }
 

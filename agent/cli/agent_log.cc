@@ -3,6 +3,7 @@
 #include <spdlog/async.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include "exporters/text/incident_text.h"
 #include "exporters/text/phrases.h"
 
 namespace loopscope {
@@ -11,6 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMostQueuedLines = 1024;
+constexpr int kMostLinesWhileOpen = 8;
 
 std::string logfmt(std::string_view message, const AgentLog::Fields& fields) {
   std::string line = fmt::format("msg={:?}", message);
@@ -44,17 +46,33 @@ AgentLog::AgentLog()
 void AgentLog::info(std::string_view message, const Fields& fields) { logger_->info(logfmt(message, fields)); }
 void AgentLog::warn(std::string_view message, const Fields& fields) { logger_->warn(logfmt(message, fields)); }
 
-void AgentLog::span_seen(const v1::Span& span) {
-  if (!span.has_stall()) return;
-  const v1::Incident& stall = span.stall();
-  const bool is_open = stall.state() == "open";
-  if (is_open && !open_stalls_.insert(stall.id()).second) return;
-  if (!is_open) open_stalls_.erase(stall.id());
-  warn(is_open ? "loop blocked" : "stall over",
-       labelled(stall, {{"incident", stall.id()},
-                        {"state", stall.state()},
-                        {"phase", stall.phase()},
-                        {"duration_seconds", fmt::format("{:.3f}", stall.duration_seconds())}}));
+void AgentLog::incident_seen(const v1::Incident& incident) {
+  const bool is_open = incident.state() == "open";
+  const std::string culprit = incident.has_culprit() ? text::place(incident.culprit()) : "";
+  if (is_open) {
+    // Again for each new verdict, but a stall that keeps changing its mind must not fill the log.
+    Logged& logged = open_incidents_[incident.id()];
+    const std::string verdict = incident.cause() + incident.culprit().function() + incident.culprit().file();
+    if (std::exchange(logged.verdict, verdict) == verdict || ++logged.lines > kMostLinesWhileOpen) return;
+  } else {
+    open_incidents_.erase(incident.id());
+  }
+  const char* message = incident.kind() == "stall" ? (is_open ? "loop blocked" : "stall over")
+                                                   : (is_open ? "thread pool backed up" : "thread pool backlog over");
+  const v1::Request& request = incident.request();
+  warn(message, labelled(incident, {{"host", incident.host()},
+                                    {"service_version", incident.service_version()},
+                                    {"incident", incident.id()},
+                                    {"state", incident.state()},
+                                    {"cause", incident.cause()},
+                                    {"phase", incident.phase()},
+                                    {"duration_seconds", fmt::format("{:.3f}", incident.duration_seconds())},
+                                    {"culprit", culprit},
+                                    {"system_call", incident.evidence().system_call()},
+                                    {"request", incident.has_request() ? request.method() + " " + request.path() : ""},
+                                    {"traceparent", request.traceparent()},
+                                    {"stack", fmt::to_string(fmt::join(text::top_frames(incident, 8), " < "))},
+                                    {"summary", incident.summary()}}));
 }
 
 void AgentLog::loop_attached(const v1::Loop& loop) {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,7 +29,7 @@ class AgentLog final : public Observer {
   void info(std::string_view message, const Fields& fields);
   void warn(std::string_view message, const Fields& fields);
 
-  void span_seen(const v1::Span& span) override;
+  void incident_seen(const v1::Incident& incident) override;
   void loop_attached(const v1::Loop& loop) override;
   void loop_left(const v1::Loop& loop) override;
   void peer_refused(const char* why, std::optional<uid_t> peer) override;
@@ -37,7 +37,11 @@ class AgentLog final : public Observer {
  private:
   std::shared_ptr<spdlog::details::thread_pool> writer_;
   std::shared_ptr<spdlog::logger> logger_;
-  std::set<std::string> open_stalls_;
+  struct Logged {
+    std::string verdict;
+    int lines = 0;
+  };
+  std::map<std::string, Logged> open_incidents_;
   std::optional<Instant> last_refusal_;
 };
 

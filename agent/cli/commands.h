@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "agent/cli/settings.h"
+#include "agent/diagnosis/thresholds.h"
+#include "agent/store/retention.h"
 #include "loopcore/segment/layout.h"
 
 namespace loopscope {
@@ -19,11 +21,27 @@ inline constexpr int kBadUsage = 2;
 /// One line on stderr.
 void say(std::string_view message);
 
+/// To stdout. Throws if that fails.
+void print(std::string_view text);
+
+/// $XDG_STATE_HOME/loopscope, or ~/.local/state/loopscope.
+std::filesystem::path default_state_folder();
+
+struct DiagnosisOptions {
+  Nanos stall_threshold = loopcore::segment::kDefaultStallThreshold;
+  std::optional<Nanos> sample_after;
+  std::filesystem::path state_folder;
+  Retention retention;
+
+  /// Sampling starts early enough that a stall which only just passes the threshold has a stack.
+  [[nodiscard]] Thresholds thresholds() const { return {stall_threshold, sample_after.value_or(stall_threshold / 2)}; }
+};
+
 struct AgentOptions {
   std::filesystem::path folder;  ///< Empty for the default, here and below.
   std::vector<Address> metrics_addresses{{"127.0.0.1", 9788}};
   std::optional<Address> grpc_address;
-  Nanos stall_threshold = loopcore::segment::kDefaultStallThreshold;
+  DiagnosisOptions diagnosis;
 };
 int agent_command(const AgentOptions& options);
 
@@ -31,7 +49,7 @@ struct RunOptions {
   std::vector<std::string> command;
   std::filesystem::path json_file;
   std::vector<Address> metrics_addresses;
-  Nanos stall_threshold = loopcore::segment::kDefaultStallThreshold;
+  DiagnosisOptions diagnosis;
 };
 int run_command(const RunOptions& options);
 
@@ -49,5 +67,26 @@ struct TailOptions {
   bool json = false;
 };
 int tail_command(const TailOptions& options);
+
+struct IncidentSource {
+  std::filesystem::path folder;
+  std::filesystem::path state_folder;
+};
+
+struct IncidentsOptions {
+  IncidentSource source;
+  std::string service_name;
+  std::uint32_t limit = 100;
+  bool all = false;
+  bool json = false;
+};
+int incidents_command(const IncidentsOptions& options);
+
+struct ShowOptions {
+  IncidentSource source;
+  std::string id;
+  bool json = false;
+};
+int show_command(const ShowOptions& options);
 
 }  // namespace loopscope

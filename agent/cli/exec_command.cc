@@ -10,7 +10,7 @@ namespace loopscope {
 int exec_command(const ExecOptions& options) {
   const char* consequence = "The program runs unwatched";
   try {
-    load_probe_into_children(options.folder);
+    load_probe_into(options.command, options.folder);
     consequence = "The probe will connect when it can";
     find_agent(options.folder, loopcore::segment::kProbeSocket);
   } catch (const std::exception& error) {

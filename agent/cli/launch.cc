@@ -54,10 +54,16 @@ void load_into_native_programs(const std::filesystem::path& library) {
 
 }  // namespace
 
-void load_probe_into_children(const std::filesystem::path& folder) {
-  const std::string script = installed("node/register.cjs");
+void load_probe_into(const std::vector<std::string>& command, const std::filesystem::path& folder) {
+  const std::string script = installed("node_modules/loopscope/register.cjs");
   load_into_native_programs(installed("preload/libloopscope-preload.so"));
-  load_into_node(script);
+  const std::string flags = fmt::format("{} {}", variable("NODE_OPTIONS"), fmt::join(command, " "));
+  if (flags.find("--experimental-permission") != std::string::npos ||
+      flags.find("--experimental-policy") != std::string::npos) {
+    say("Node is not watched: with --experimental-permission or --experimental-policy, loading the probe would end it");
+  } else {
+    load_into_node(script);
+  }
   if (!folder.empty()) setenv(loopcore::segment::kFolderVariable, std::filesystem::absolute(folder).c_str(), 1);
 }
 

@@ -6,9 +6,9 @@
 
 namespace loopscope {
 
-/// Sets this process's environment so that programs started from it load the probe, and report to the agent in `folder`
-/// (empty for the default). Throws if the probe is not installed beside this program.
-void load_probe_into_children(const std::filesystem::path& folder);
+/// Sets this process's environment so that the command and its children load the probe, and report to the agent in
+/// `folder` (empty for the default). Throws if the probe is not installed beside this program.
+void load_probe_into(const std::vector<std::string>& command, const std::filesystem::path& folder);
 
 /// Becomes the command. If it cannot, it says why and returns the status that a shell would: 127 or 126.
 int become(const std::vector<std::string>& command);

@@ -44,12 +44,36 @@ void add_folder(CLI::App& command, std::filesystem::path& folder) {
   add_text(command, "--dir", "FOLDER", "Where the agent's sockets are [a per-user runtime folder]", folder);
 }
 
-void add_stall_threshold(CLI::App& command, Nanos& threshold) {
-  add_setting(command, "--stall-threshold", "DURATION", "Busy this long without polling is a stall [100ms]",
-              [&threshold](const std::string& text) {
-                threshold = parse_duration(text);
-                if (threshold < 1ms) throw std::invalid_argument("it must be 1ms or more");
-              });
+void add_state_folder(CLI::App& command, const std::string& fallback, std::filesystem::path& folder) {
+  add_text(command, "--state-dir", "FOLDER", "Where incidents are stored [" + fallback + "]", folder);
+}
+
+void add_json_flag(CLI::App& command, const std::string& help, bool& json) {
+  command.add_flag("--json", json, help)->envname("LOOPSCOPE_JSON");
+}
+
+template <class Target>
+void add_duration(CLI::App& command, const std::string& flag, const std::string& help, Target& target) {
+  add_setting(command, flag, "DURATION", help, [&target](const std::string& text) {
+    target = parse_duration(text);
+    if (target < 1ms) throw std::invalid_argument("it must be 1ms or more");
+  });
+}
+
+void add_diagnosis(CLI::App& command, const std::string& state_fallback, DiagnosisOptions& options) {
+  add_duration(command, "--stall-threshold", "Busy this long without polling is a stall [100ms]",
+               options.stall_threshold);
+  add_duration(command, "--sample-after", "Take stacks once an iteration is this long [half the threshold]",
+               options.sample_after);
+  add_state_folder(command, state_fallback, options.state_folder);
+  add_duration(command, "--retain", "Forget incidents after this long [30d]", options.retention.age);
+  add_setting(command, "--retain-size", "SIZE", "Keep the store under this size [64MB]",
+              [&options](const std::string& text) { options.retention.bytes = parse_size(text); });
+}
+
+void add_incident_source(CLI::App& command, IncidentSource& source) {
+  add_folder(command, source.folder);
+  add_state_folder(command, "ask the agent, else the XDG state folder", source.state_folder);
 }
 
 void add_metrics_addresses(CLI::App& command, const std::string& fallback, std::vector<Address>& addresses) {
@@ -98,7 +122,7 @@ int run_command_line(std::vector<std::string> words) {
                                   "loopscope run --json report.json -- node app.js", run_command, run);
   add_text(run_app, "--json", "FILE", "Also write the report to this file", run.json_file);
   run_app.get_option("--json")->envname("LOOPSCOPE_JSON_FILE");
-  add_stall_threshold(run_app, run.stall_threshold);
+  add_diagnosis(run_app, "none", run.diagnosis);
   add_metrics_addresses(run_app, "none", run.metrics_addresses);
   add_program(run_app, run.command);
 
@@ -109,7 +133,7 @@ int run_command_line(std::vector<std::string> words) {
   add_metrics_addresses(agent_app, "127.0.0.1:9788", agent.metrics_addresses);
   add_setting(agent_app, "--grpc-addr", "HOST:PORT", "Serve gRPC over TCP too, on loopback [none]",
               [&agent](const std::string& text) { agent.grpc_address = parse_address(text); });
-  add_stall_threshold(agent_app, agent.stall_threshold);
+  add_diagnosis(agent_app, "the XDG state folder", agent.diagnosis);
 
   ExecOptions exec{program};
   CLI::App& exec_app = add_command("exec", "Become a program, with the probe loaded and reporting to a running agent",
@@ -125,7 +149,25 @@ int run_command_line(std::vector<std::string> words) {
   add_text(tail_app, "--loop", "NAME", "Only this loop: main, worker-1, ...", tail.loop);
   add_setting(tail_app, "--min-duration", "DURATION", "Leave out shorter spans; 0 shows all [1ms]",
               [&tail](const std::string& text) { tail.min_duration = parse_duration(text); });
-  tail_app.add_flag("--json", tail.json, "One JSON object per line")->envname("LOOPSCOPE_JSON");
+  add_json_flag(tail_app, "One JSON object per line", tail.json);
+
+  IncidentsOptions incidents;
+  CLI::App& incidents_app = add_command("incidents", "List stored incidents, newest first",
+                                        "loopscope incidents --service checkout", incidents_command, incidents);
+  add_incident_source(incidents_app, incidents.source);
+  add_text(incidents_app, "--service", "NAME", "Only this service", incidents.service_name);
+  incidents_app.add_option("--limit", incidents.limit, "At most this many [100]")
+      ->check(CLI::Range(1, 1000))
+      ->envname("LOOPSCOPE_LIMIT");
+  incidents_app.add_flag("--all", incidents.all, "Each stored repeat, not only the newest of each group")
+      ->envname("LOOPSCOPE_ALL");
+  add_json_flag(incidents_app, "One JSON object per line, of each stored repeat", incidents.json);
+
+  ShowOptions show;
+  CLI::App& show_app = add_command("show", "Explain one incident", "loopscope show 3fa9", show_command, show);
+  show_app.add_option("ID", show.id, "Its id, or the start of it")->required();
+  add_incident_source(show_app, show.source);
+  add_json_flag(show_app, "As JSON", show.json);
 
   try {
     std::ranges::reverse(words);  // The order that CLI11 wants.
@@ -141,8 +183,6 @@ int run_command_line(std::vector<std::string> words) {
 }
 
 }  // namespace
-
-void say(std::string_view message) { std::fputs(fmt::format("loopscope: {}\n", message).c_str(), stderr); }
 
 }  // namespace loopscope
 

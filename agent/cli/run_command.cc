@@ -12,6 +12,7 @@
 #include "agent/ingest/agent_folder.h"
 #include "agent/ingest/probe_server.h"
 #include "agent/model/fleet.h"
+#include "agent/store/incident_store.h"
 #include "exporters/json/json.h"
 #include "exporters/text/run_report.h"
 
@@ -79,7 +80,12 @@ std::string why_no_loop(const RunOptions& options, const RunFindings& findings) 
 
 /// Returns once the child has exited, and says whether it ran at all.
 bool watch(Child& child, const AgentFolder& folder, const RunOptions& options, RunFindings& findings) {
-  Fleet fleet(options.stall_threshold, {&findings});
+  const DiagnosisOptions& diagnosis = options.diagnosis;
+  std::vector<Observer*> observers{&findings};
+  std::optional<IncidentStore> store;
+  if (!diagnosis.state_folder.empty())
+    observers.push_back(&store.emplace(diagnosis.state_folder, folder.path(), diagnosis.retention, &say));
+  Fleet fleet(diagnosis.thresholds(), observers);
   bool ran = false;
   {
     std::optional<ProbeServer> probes;
@@ -95,6 +101,7 @@ bool watch(Child& child, const AgentFolder& folder, const RunOptions& options, R
     child.wait();
   }
   const v1::ListLoopsResponse last = fleet.list_loops({});
+  fleet.conclude();
   for (const v1::Loop& loop : last.loops()) {
     if (loop.attached()) findings.add_loop(loop);
   }
@@ -107,7 +114,7 @@ int run_command(const RunOptions& options) {
   std::optional<TemporaryFolder> temporary;
   std::optional<AgentFolder> folder;
   try {
-    load_probe_into_children(folder.emplace(temporary.emplace().path()).path());
+    load_probe_into(options.command, folder.emplace(temporary.emplace().path()).path());
   } catch (const std::exception& error) {
     say(fmt::format("{}. The program runs unwatched.", error.what()));
     folder.reset();
@@ -131,6 +138,7 @@ int run_command(const RunOptions& options) {
       // Node may have left a shared pipe non-blocking.
       fcntl(STDERR_FILENO, F_SETFL, fcntl(STDERR_FILENO, F_GETFL) & ~O_NONBLOCK);
       std::fputs(text::run_report(report).c_str(), stderr);
+      if (!findings.refusal().empty()) say("this is not all: " + findings.refusal());
     }
   }
   return child.exit_likewise();

@@ -7,8 +7,9 @@ namespace loopscope {
 
 void RunFindings::span_seen(const v1::Span& span) {
   if (span.has_timer()) late_timers_.add(span.duration_seconds(), span.timer(), kMostLateTimers);
-  if (!span.has_stall()) return;
-  const v1::Incident& incident = span.stall();
+}
+
+void RunFindings::incident_seen(const v1::Incident& incident) {
   if (incident.state() == "open") {
     open_incidents_[incident.id()] = incident;
   } else {

@@ -17,6 +17,7 @@ class RunFindings final : public Observer {
   static constexpr std::size_t kMostIncidents = 1000;
 
   void span_seen(const v1::Span& span) override;
+  void incident_seen(const v1::Incident& incident) override;
   void loop_left(const v1::Loop& loop) override { add_loop(loop); }
   void peer_refused(const char* why, std::optional<uid_t> /*peer*/) override { refusal_ = why; }
 

@@ -32,7 +32,9 @@ Nanos parse_duration(std::string_view text) {
                                                                                        {"min", "m"},
                                                                                        {" h", "h"}});
   absl::Duration duration;
-  if (!absl::ParseDuration(plain, &duration)) {
+  if (double days = 0; plain.ends_with('d') && absl::SimpleAtod(plain.substr(0, plain.size() - 1), &days)) {
+    duration = absl::Hours(days * 24);
+  } else if (!absl::ParseDuration(plain, &duration)) {
     double number = 0;
     throw std::invalid_argument(absl::SimpleAtod(plain, &number)
                                     ? fmt::format("{:?} has no unit; write {}ms or {}s", text, plain, plain)
@@ -41,6 +43,19 @@ Nanos parse_duration(std::string_view text) {
   if (duration < absl::ZeroDuration()) throw std::invalid_argument(fmt::format("{:?} is negative", text));
   if (duration > absl::FromChrono(kLongestTime)) throw std::invalid_argument(fmt::format("{:?} is too long", text));
   return absl::ToChronoNanoseconds(duration);
+}
+
+std::int64_t parse_size(std::string_view text) {
+  const std::string plain =
+      absl::StrReplaceAll(absl::AsciiStrToLower(trimmed(text)), {{"ib", ""}, {"i", ""}, {"b", ""}});
+  const std::size_t unit = plain.empty() ? std::string::npos : std::string_view("kmg").find(plain.back());
+  double number = 0;
+  if (unit == std::string::npos || !absl::SimpleAtod(plain.substr(0, plain.size() - 1), &number)) {
+    throw std::invalid_argument(fmt::format("{:?} is not a size such as 64MB", text));
+  }
+  const double bytes = number * static_cast<double>(1024ULL << (10 * unit));
+  if (!(bytes >= 128 * 1024 && bytes < 1e15)) throw std::invalid_argument("it must be 128KB or more");
+  return static_cast<std::int64_t>(bytes);
 }
 
 std::string Address::text() const {

@@ -9,8 +9,11 @@
 
 namespace loopscope {
 
-/// "100ms", "1.5s", "1m30s". A number with no unit is refused, unless it is 0.
+/// "100ms", "1.5s", "1m30s", "30d". A number with no unit is refused, unless it is 0.
 Nanos parse_duration(std::string_view text);
+
+/// "64MB", "512 KiB". Both spellings count in 1024s.
+std::int64_t parse_size(std::string_view text);
 
 struct Address {
   std::string host;  ///< An IPv6 address has no brackets here.

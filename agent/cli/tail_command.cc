@@ -1,9 +1,6 @@
 #include <fmt/format.h>
 #include <google/protobuf/util/time_util.h>
 
-#include <cstdio>
-#include <system_error>
-
 #include "agent/api/api_client.h"
 #include "agent/cli/commands.h"
 #include "agent/cli/find_agent.h"
@@ -29,7 +26,6 @@ int tail_command(const TailOptions& options) {
       google::protobuf::util::TimeUtil::NanosecondsToDuration(options.min_duration.count());
 
   bool is_live = false;
-  int write_error = 0;
   agent.stream_spans(request, [&](const v1::StreamSpansResponse& response) {
     if (!std::exchange(is_live, true)) {
       say(loops == 0 ? "streaming; no matching loop is attached yet" : "streaming from " + text::count(loops, "loop"));
@@ -38,14 +34,11 @@ int tail_command(const TailOptions& options) {
       say(fmt::format("lost {}, which came faster than they could be read",
                       text::count(response.lost_spans(), "span")));
     }
-    for (const v1::Span& span : response.spans()) {
-      std::fputs((options.json ? json::line(span) : text::span_line(span)).c_str(), stdout);
-    }
-    if (std::fflush(stdout) != 0) write_error = errno;
-    return write_error == 0;
+    std::string lines;
+    for (const v1::Span& span : response.spans()) lines += options.json ? json::line(span) : text::span_line(span);
+    print(lines);
+    return true;
   });
-  if (write_error != 0 && write_error != EPIPE)
-    throw std::system_error(write_error, std::generic_category(), "cannot write");
   return 0;
 }
 

@@ -14,8 +14,7 @@ namespace loopscope {
 namespace segment = loopcore::segment;
 
 std::optional<ProbeMessage> receive_message(int socket) {
-  // Room for a later version's Hello too, so that it is refused for its version.
-  std::array<char, 4096> bytes;
+  std::array<char, segment::kLargestMessage> bytes;
   iovec body{bytes.data(), bytes.size()};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
   msghdr header{};
@@ -65,7 +64,8 @@ ProcessInfo parse_hello(std::string_view untrusted, uid_t peer) {
           .service_version = valid_utf8(hello.service_version.view()),
           .runtime = valid_utf8(hello.runtime.view()),
           .runtime_version = valid_utf8(hello.runtime_version.view()),
-          .libuv_version = valid_utf8(hello.libuv_version.view())};
+          .libuv_version = valid_utf8(hello.libuv_version.view()),
+          .host = valid_utf8(hello.host.view())};
 }
 
 }  // namespace loopscope

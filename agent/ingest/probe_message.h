@@ -3,12 +3,15 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <cstring>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "agent/ingest/untrusted.h"
 #include "loopcore/segment/descriptor.h"
+#include "loopcore/segment/samples.h"
 
 namespace loopscope {
 
@@ -17,6 +20,16 @@ using loopcore::Descriptor;
 struct ProbeMessage {
   std::string bytes;  ///< Empty once the peer has closed the connection.
   Descriptor descriptor;
+
+  /// Its start as that struct. What the message lacks of it is zero.
+  template <class Struct>
+  [[nodiscard]] std::unique_ptr<Struct> as() const {
+    auto untrusted = std::make_unique<Struct>();
+    std::memset(static_cast<void*>(untrusted.get()), 0, sizeof(Struct));
+    std::memcpy(static_cast<void*>(untrusted.get()), bytes.data(), std::min(bytes.size(), sizeof(Struct)));
+    return untrusted;
+  }
+  [[nodiscard]] loopcore::segment::MessageKind kind() const { return *as<loopcore::segment::MessageKind>(); }
 };
 
 /// Empty if nothing is waiting. Throws Refusal.
@@ -33,6 +46,7 @@ struct ProcessInfo {
   std::string runtime;
   std::string runtime_version;
   std::string libuv_version;
+  std::string host;
 };
 
 /// Throws Refusal.

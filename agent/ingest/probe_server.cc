@@ -68,7 +68,8 @@ ProbeServer::~ProbeServer() {
 void ProbeServer::run() {
   while (!stopping_) {
     const auto until_tick = std::chrono::ceil<std::chrono::milliseconds>(last_tick_ + tick_every_ - now());
-    handle_events(connections_.empty() && accepting_ ? -1 : static_cast<int>(std::max(until_tick, 0ms).count()));
+    handle_events(
+        connections_.empty() && accepting_ && !wants_ticks_ ? -1 : static_cast<int>(std::max(until_tick, 0ms).count()));
     if (now() >= last_tick_ + tick_every_) tick();
   }
   const Instant deadline = now() + 1s;
@@ -151,8 +152,10 @@ void ProbeServer::handle_message(ConnectionId id, Connection& connection, ProbeM
     connection.pidfd = std::move(message.descriptor);
     return;
   }
-  if (message.bytes.size() != sizeof(segment::Offer) || !message.descriptor) {
-    throw Refusal(Refusal::kMalformed, "it sent an unknown message");
+  if (message.kind() != segment::MessageKind::kOffer) return events_.evidence_received(id, std::move(message));
+  if (const std::uint32_t missed = message.as<segment::Offer>()->unoffered_loops; missed > 0) {
+    events_.refused({Refusal::kLimit, std::to_string(missed) + " loops came and went too quickly to be seen"},
+                    connection.peer);
   }
   MappedSegment segment = map_segment(message.descriptor.get());
   try {
@@ -178,6 +181,7 @@ void ProbeServer::forget(ConnectionId id, bool died) {
   // Closing is not enough: the sender may hold the same open file.
   if (connection.pidfd) unwatch(connection.pidfd.get());
   if (connection.greeted) events_.process_left(id, died);
+  wants_ticks_ = true;
 }
 
 void ProbeServer::tick() {
@@ -189,7 +193,7 @@ void ProbeServer::tick() {
     if (connection.socket ? !connection.greeted && age > kTimeToGreet : age > kTimeToDie) overdue.push_back(id);
   }
   for (const ConnectionId id : overdue) forget(id, false);
-  events_.tick();
+  wants_ticks_ = events_.tick();
 }
 
 }  // namespace loopscope

@@ -19,17 +19,20 @@ using ConnectionId = std::uint64_t;
 /// Sends a request to a process's helper thread. It never waits: what does not fit in the socket is dropped.
 using AskProbe = std::function<void(const segment::Request&)>;
 
-/// What the server tells of the processes. All calls come from its thread, and the first two may throw Refusal.
+/// What the server tells of the processes. All calls come from its thread, and the first three may throw Refusal.
 class ProbeEvents {
  public:
   virtual void process_connected(ConnectionId id, ProcessInfo info, AskProbe ask) = 0;
   virtual void segment_offered(ConnectionId id, MappedSegment segment) = 0;
+  /// Any other message of samples.h.
+  virtual void evidence_received(ConnectionId id, ProbeMessage message) = 0;
   /// The connection has closed. `at` is the last moment at which the process can be taken to have been there.
   virtual void process_leaving(ConnectionId id, Instant at) = 0;
   /// Follows process_leaving. Unless it `died`, it only detached.
   virtual void process_left(ConnectionId id, bool died) = 0;
   virtual void refused(const Refusal& refusal, std::optional<uid_t> peer) = 0;
-  virtual void tick() = 0;
+  /// True if it wants more ticks, even with no process connected.
+  virtual bool tick() = 0;
 
  protected:
   ~ProbeEvents() = default;
@@ -76,6 +79,7 @@ class ProbeServer {
   ConnectionId next_id_;
   Instant last_tick_;
   bool accepting_ = true;
+  bool wants_ticks_ = false;
   bool stopping_ = false;
   std::thread thread_;
 };

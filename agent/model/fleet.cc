@@ -10,14 +10,21 @@ constexpr std::size_t kMostDeparted = 256;
 
 }  // namespace
 
-Fleet::Fleet(Nanos stall_threshold, std::vector<Observer*> observers)
-    : stall_threshold_(stall_threshold),
+Fleet::Fleet(Thresholds thresholds, std::vector<Observer*> observers)
+    : thresholds_(thresholds),
       observers_(std::move(observers)),
-      refusals_{{Refusal::kLimit, 0}, {Refusal::kMalformed, 0}, {Refusal::kVersion, 0}} {
+      refusals_{{Refusal::kLimit, 0}, {Refusal::kMalformed, 0}, {Refusal::kVersion, 0}},
+      symbolizer_([this](ConnectionId id, const segment::SampleHeader& untrusted, StackSample sample) {
+        const std::lock_guard lock(mutex_);
+        if (Detective* detective = detective_of(id, untrusted))
+          detective->add(untrusted.iteration_since, std::move(sample));
+      }) {
   observers_.push_back(&feed_);
 }
 
-Nanos Fleet::tick_interval() const { return std::clamp<Nanos>(stall_threshold_ / 5, 1ms, 20ms); }
+Nanos Fleet::tick_interval() const {
+  return std::clamp<Nanos>(std::min(thresholds_.stall / 5, thresholds_.sample_after / 2), 1ms, 20ms);
+}
 
 void Fleet::refresh() {
   const std::lock_guard lock(mutex_);
@@ -43,19 +50,19 @@ v1::ListLoopsResponse Fleet::list_slots() {
   return response;
 }
 
-v1::ListLoopsResponse Fleet::list_attached(v1::Loop (WatchedLoop::*describe)()) {
+v1::ListLoopsResponse Fleet::list_attached(v1::Loop (WatchedLoop::*figures)()) {
   v1::ListLoopsResponse response;
   for (auto& [id, process] : processes_) {
     refresh(process);
-    for (WatchedLoop& loop : process.loops) *response.add_loops() = (loop.*describe)();
+    for (WatchedLoop& loop : process.loops) *response.add_loops() = (loop.*figures)();
   }
   v1::AgentHealth& health = *response.mutable_agent();
   health.set_version(LOOPSCOPE_VERSION);
-  health.set_stall_threshold_seconds(seconds(stall_threshold_));
+  health.set_stall_threshold_seconds(seconds(thresholds_.stall));
   health.set_processes(static_cast<std::uint32_t>(processes_.size()));
   health.set_loops(static_cast<std::uint32_t>(loops_));
   health.mutable_refusals()->insert(refusals_.begin(), refusals_.end());
-  feed_.describe(health);
+  for (Observer* observer : observers_) observer->describe(health);
   return response;
 }
 
@@ -78,16 +85,46 @@ void Fleet::segment_offered(ConnectionId id, MappedSegment segment) {
     break;
   }
   if (loops_ >= kMostLoops) throw Refusal(Refusal::kLimit, std::to_string(kMostLoops) + " loops are attached already");
+  if (detectives_.contains({id, segment->identity.loop_number}))
+    throw Refusal(Refusal::kMalformed, "it offered one loop twice");
   if (!process.slot) {
     const std::optional<Notes> notes = read_notes(*segment);
     process.slot = slots_.take_process_slot(process.info.service_name, process.info.uid,
                                             notes ? std::optional(notes->slot.process) : std::nullopt);
   }
   WatchedLoop& loop = process.loops.emplace_back(std::move(segment), process.info, *process.slot,
-                                                 WatchedLoop::Surroundings{stall_threshold_, slots_, feed_, *this});
+                                                 WatchedLoop::Surroundings{thresholds_, slots_, feed_, *this});
   ++loops_;
+  detectives_.try_emplace({id, loop.identity().loop_number}, loop.detective(), process.info.clock_ahead);
   const v1::Loop description = loop.describe_own();
   for (Observer* observer : observers_) observer->loop_attached(description);
+}
+
+void Fleet::evidence_received(ConnectionId id, ProbeMessage message) {
+  using segment::MessageKind;
+  const std::lock_guard lock(mutex_);
+  const auto header = message.as<segment::SampleHeader>();
+  switch (header->kind) {
+    case MessageKind::kTasks: processes_.at(id).tasks = std::move(message.descriptor); return;
+    case MessageKind::kModule:
+    case MessageKind::kSourceMap: symbolizer_.take(id, std::move(message)); return;
+    case MessageKind::kPulse:
+      if (Detective* detective = detective_of(id, *header)) detective->add(*message.as<segment::Pulse>());
+      return;
+    case MessageKind::kScriptStack:
+    case MessageKind::kNativeStack:
+      if (Detective* detective = detective_of(id, *header);
+          detective != nullptr && symbolizer_.take(id, std::move(message))) {
+        detective->stack_expected(header->iteration_since);
+      }
+      return;
+    default: throw Refusal(Refusal::kMalformed, "it sent an unknown message");
+  }
+}
+
+Detective* Fleet::detective_of(ConnectionId id, const segment::SampleHeader& untrusted) {
+  const auto found = detectives_.find({id, untrusted.loop_number});
+  return found == detectives_.end() ? nullptr : found->second.detective.get();
 }
 
 void Fleet::process_leaving(ConnectionId id, Instant at) {
@@ -103,6 +140,7 @@ void Fleet::process_left(ConnectionId id, bool died) {
   const std::lock_guard lock(mutex_);
   release(processes_.at(id), died ? "process_died" : "detached");
   processes_.erase(id);
+  symbolizer_.forget(id);
 }
 
 void Fleet::refused(const Refusal& refusal, std::optional<uid_t> peer) {
@@ -111,16 +149,37 @@ void Fleet::refused(const Refusal& refusal, std::optional<uid_t> peer) {
   for (Observer* observer : observers_) observer->peer_refused(refusal.what(), peer);
 }
 
-void Fleet::tick() {
+bool Fleet::tick() {
   const std::lock_guard lock(mutex_);
   for (auto& [id, process] : processes_) {
     refresh(process);
+    if (!process.ask) continue;
     for (WatchedLoop& loop : process.loops) {
-      if (process.ask && loop.wants_accept_queue_measured()) {
-        process.ask({segment::RequestKind::kMeasureAcceptQueue, loop.identity().loop_number});
-      }
+      const std::uint32_t number = loop.identity().loop_number;
+      if (loop.investigate(process.tasks)) process.ask({segment::RequestKind::kSample, number});
+      if (loop.wants_accept_queue_measured()) process.ask({segment::RequestKind::kMeasureAcceptQueue, number});
     }
   }
+  settle(false);
+  return !detectives_.empty();
+}
+
+void Fleet::conclude() {
+  symbolizer_.wait_until_idle(5s);
+  const std::lock_guard lock(mutex_);
+  settle(true);
+}
+
+void Fleet::settle(bool hurry) {
+  const Instant at = now();
+  std::erase_if(detectives_, [&](const auto& entry) {
+    const auto& [detective, clock_ahead] = entry.second;
+    return !detective->settle(at + clock_ahead, hurry) && detective.use_count() == 1;
+  });
+}
+
+void Fleet::incident_seen(const v1::Incident& incident) {
+  for (Observer* observer : observers_) observer->incident_seen(incident);
 }
 
 void Fleet::span_seen(const v1::Span& span) {

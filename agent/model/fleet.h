@@ -11,6 +11,7 @@
 #include "agent/model/slot_table.h"
 #include "agent/model/span_feed.h"
 #include "agent/model/watched_loop.h"
+#include "agent/symbols/symbolizer.h"
 #include "loopscope/v1/service.pb.h"
 
 namespace loopscope {
@@ -22,7 +23,7 @@ class Fleet final : public ProbeEvents, private Observer {
   /// How long an exited loop's last counts stay: several of even the slowest scrape intervals.
   static constexpr std::chrono::minutes kLinger{5};
 
-  Fleet(Nanos stall_threshold, std::vector<Observer*> observers);
+  Fleet(Thresholds thresholds, std::vector<Observer*> observers);
 
   /// How often tick() must come for a stall to be seen soon after it passes the threshold.
   [[nodiscard]] Nanos tick_interval() const;
@@ -31,6 +32,9 @@ class Fleet final : public ProbeEvents, private Observer {
   /// Reads every segment now, without waiting for a tick.
   void refresh();
 
+  /// Tells of every incident that is over, without the usual wait for late evidence. For when no more ticks will come.
+  void conclude();
+
   /// Each loop with its own figures, those that left recently included.
   v1::ListLoopsResponse list_loops(const v1::ListLoopsRequest& request);
   /// Each slot with the figures of all its occupants: what Prometheus is given.
@@ -38,10 +42,11 @@ class Fleet final : public ProbeEvents, private Observer {
 
   void process_connected(ConnectionId id, ProcessInfo info, AskProbe ask) override;
   void segment_offered(ConnectionId id, MappedSegment segment) override;
+  void evidence_received(ConnectionId id, ProbeMessage message) override;
   void process_leaving(ConnectionId id, Instant at) override;
   void process_left(ConnectionId id, bool died) override;
   void refused(const Refusal& refusal, std::optional<uid_t> peer) override;
-  void tick() override;
+  bool tick() override;
 
  private:
   struct Process {
@@ -50,6 +55,11 @@ class Fleet final : public ProbeEvents, private Observer {
     std::optional<std::uint32_t> slot;
     std::optional<Instant> left_at;
     std::list<WatchedLoop> loops;
+    Descriptor tasks;
+  };
+  struct Assignment {
+    std::shared_ptr<Detective> detective;  ///< Shared with its loop, while that is attached.
+    Nanos clock_ahead;
   };
   struct Departed {
     Instant at;
@@ -57,12 +67,15 @@ class Fleet final : public ProbeEvents, private Observer {
   };
 
   void span_seen(const v1::Span& span) override;
+  void incident_seen(const v1::Incident& incident) override;
+  Detective* detective_of(ConnectionId id, const segment::SampleHeader& untrusted);
+  void settle(bool hurry);
   void refresh(Process& process);
   void retire(WatchedLoop& loop, const char* state);
   void release(Process& process, const char* state);
-  v1::ListLoopsResponse list_attached(v1::Loop (WatchedLoop::*describe)());
+  v1::ListLoopsResponse list_attached(v1::Loop (WatchedLoop::*figures)());
 
-  Nanos stall_threshold_;
+  Thresholds thresholds_;
   std::vector<Observer*> observers_;
   SpanFeed feed_;
 
@@ -72,6 +85,9 @@ class Fleet final : public ProbeEvents, private Observer {
   std::size_t loops_ = 0;
   std::deque<Departed> departed_;
   std::map<std::string, std::uint64_t> refusals_;
+  std::map<std::pair<ConnectionId, std::uint32_t>, Assignment> detectives_;
+
+  Symbolizer symbolizer_;  ///< Last, because its thread uses the rest.
 };
 
 }  // namespace loopscope

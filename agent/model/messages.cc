@@ -64,13 +64,6 @@ v1::Span timer_span(const LoopIdentity& loop, Instant due, Nanos lateness, Nanos
   return span;
 }
 
-/// The same for every agent that sees the stall.
-std::string incident_id(const LoopIdentity& loop, Instant start) {
-  const std::string key = fmt::format("{} {} {} {}", loop.process.uid, loop.process.instance, loop.loop_number,
-                                      start.time_since_epoch().count());
-  return fmt::format("{:012x}", std::hash<std::string>{}(key) >> 16U);
-}
-
 }  // namespace
 
 std::optional<v1::Span> to_message(const LoopIdentity& loop, const segment::Span& untrusted, const Names* names) {
@@ -107,14 +100,23 @@ v1::Span to_message(const LoopIdentity& loop, const segment::LateTimer& untruste
   return span;
 }
 
-v1::Incident to_message(const LoopIdentity& loop, const segment::Stall& untrusted, const Names& names) {
+v1::Incident new_incident(const LoopIdentity& loop, const char* kind, Instant start, Nanos duration) {
   v1::Incident incident;
   loop.label(incident);
-  incident.set_id(incident_id(loop, untrusted.start));
-  incident.set_kind("stall");
-  incident.set_cause(kCauseNames[Cause::kUnknown]);
-  *incident.mutable_start_time() = loop.time_of(untrusted.start);
-  incident.set_duration_seconds(seconds(bounded(untrusted.duration)));
+  // The same for every agent that sees it.
+  const std::string key = fmt::format("{} {} {} {} {}", kind, loop.process.uid, loop.process.instance, loop.loop_number,
+                                      start.time_since_epoch().count());
+  incident.set_id(fmt::format("{:012x}", std::hash<std::string>{}(key) >> 16U));
+  incident.set_host(loop.process.host);
+  incident.set_kind(kind);
+  *incident.mutable_start_time() = loop.time_of(start);
+  incident.set_duration_seconds(seconds(bounded(duration)));
+  return incident;
+}
+
+v1::Incident to_message(const LoopIdentity& loop, const segment::Stall& untrusted, const Names& names) {
+  v1::Incident incident = new_incident(loop, "stall", untrusted.start, untrusted.duration);
+  if (loop.can(segment::kGcPauses)) incident.mutable_evidence()->set_gc_seconds(seconds(bounded(untrusted.gc)));
   if (!loop.can(segment::kPhaseTimes)) return incident;
 
   const auto longest = std::ranges::max_element(untrusted.phases) - untrusted.phases.begin();
@@ -125,7 +127,8 @@ v1::Incident to_message(const LoopIdentity& loop, const segment::Stall& untruste
   }
   incident.set_callbacks(narrowed(untrusted.callbacks));
   if (untrusted.longest_callback > Nanos{0}) {
-    *incident.mutable_longest_callback() = to_work({untrusted.longest_callback,
+    *incident.mutable_longest_callback() = to_work({{},
+                                                    untrusted.longest_callback,
                                                     {},
                                                     1,
                                                     untrusted.longest_callback_name,

@@ -16,6 +16,7 @@ std::optional<v1::Span> to_message(const LoopIdentity& loop, const segment::Span
 v1::Span to_message(const LoopIdentity& loop, const segment::LateTimer& untrusted, const Names& names);
 v1::Incident to_message(const LoopIdentity& loop, const segment::Stall& untrusted, const Names& names);
 
+v1::Incident new_incident(const LoopIdentity& loop, const char* kind, Instant start, Nanos duration);
 v1::Span stall_span(const v1::Incident& stall, std::uint64_t iteration);
 
 }  // namespace loopscope

@@ -103,7 +103,7 @@ Nanos SpanFeed::least_wanted(const LoopIdentity& loop) const {
   return least;
 }
 
-void SpanFeed::describe(v1::AgentHealth& health) const {
+void SpanFeed::describe(v1::AgentHealth& health) {
   const std::lock_guard lock(mutex_);
   health.set_stream_clients(static_cast<std::uint32_t>(clients_.size()));
   health.set_stream_lost_spans(lost_);

@@ -50,7 +50,7 @@ class SpanFeed final : public Observer {
 
   /// The shortest span of this loop that any client wants.
   [[nodiscard]] Nanos least_wanted(const LoopIdentity& loop) const;
-  void describe(v1::AgentHealth& health) const;
+  void describe(v1::AgentHealth& health) override;
 
  private:
   struct Brief {

@@ -28,7 +28,7 @@ WatchedLoop::WatchedLoop(MappedSegment segment, const ProcessInfo& process, std:
     : segment_(std::move(segment)), around_(around) {
   const segment::Identity untrusted = segment_->identity;
   attached_at_ = untrusted.attached_at;
-  segment_->control.stall_threshold = around_.stall_threshold;
+  segment_->control.stall_threshold = around_.thresholds.stall;
   brief_spans_read_ = segment_->brief_spans.count();
 
   const std::optional<Notes> notes = read_notes(*segment_);
@@ -45,6 +45,7 @@ WatchedLoop::WatchedLoop(MappedSegment segment, const ProcessInfo& process, std:
   offset_ = offset;
   identity_ = std::make_shared<const LoopIdentity>(
       LoopIdentity{process, slot, loop_name(slot), untrusted.loop_number, untrusted.abilities});
+  detective_ = std::make_shared<Detective>(identity_, around_.thresholds, around_.observer);
   write_notes(*segment_, {{stalls_read_, late_timers_read_, totals_.agent}, slot, offset_});
   depths_.fill(segment::QueueGauge::kAbsent);
 }
@@ -58,6 +59,7 @@ void WatchedLoop::refresh(Instant at) {
   read_stalls();
   read_late_timers();
   follow_open_stall();
+  if (identity_->can(segment::kThreadPoolWait)) detective_->look_at_pool(now_, *segment_, recent_jobs_);
   write_bookmark(*segment_, {stalls_read_, late_timers_read_, totals_.agent});
 }
 
@@ -80,7 +82,9 @@ void WatchedLoop::read_queues() {
     segment::QueueGauge& gauge = segment_->queues[queue];
     depths_[queue] = gauge.depth.load(kRelaxed);
     const std::int32_t peak = gauge.peak.load(kRelaxed) > 0 ? gauge.peak.exchange(0, kRelaxed) : 0;
-    peaks_[queue].add(now_, static_cast<std::uint32_t>(std::max({peak, depths_[queue], 0})));
+    const auto highest = static_cast<std::uint32_t>(std::max({peak, depths_[queue], 0}));
+    peaks_[queue].add(now_, highest);
+    if (static_cast<segment::Queue>(queue) == segment::Queue::kThreadPool) recent_jobs_ = highest;
   }
 }
 
@@ -92,25 +96,29 @@ void WatchedLoop::read_spans() {
   if (overwritten > 0 || !brief.empty()) around_.feed.brief_spans_seen(identity_, brief, overwritten);
 
   const std::uint64_t missed = segment_->long_spans.drain(long_spans_read_, [this](const segment::Span& untrusted) {
-    if (const auto span = to_message(*identity_, untrusted, &segment_->names)) around_.observer.span_seen(*span);
+    auto span = to_message(*identity_, untrusted, &segment_->names);
+    if (span && untrusted.kind == segment::SpanKind::kCallback) detective_->callback_seen(*span, untrusted);
+    if (span) around_.observer.span_seen(*span);
   });
   if (missed > 0) around_.feed.long_spans_missed(*identity_, missed);
 }
 
 void WatchedLoop::read_stalls() {
   const std::uint64_t missed = segment_->stalls.drain(stalls_read_, [this](const segment::Stall& untrusted) {
-    last_ended_stall_ = untrusted.start;
+    if (std::exchange(last_ended_stall_, untrusted.start) == untrusted.start) return;
     const bool was_open = open_stall_ && open_stall_->start == untrusted.start;
     if (was_open) open_stall_.reset();
     // Until an agent told it otherwise, the probe went by the default threshold.
-    if (was_open || untrusted.duration >= around_.stall_threshold) report_stall(untrusted, "ended");
+    if (was_open || untrusted.duration >= around_.thresholds.stall) report_stall(untrusted, "ended");
   });
   count_dropped(missed);
 }
 
 void WatchedLoop::read_late_timers() {
   count_dropped(segment_->late_timers.drain(late_timers_read_, [this](const segment::LateTimer& untrusted) {
-    around_.observer.span_seen(to_message(*identity_, untrusted, segment_->names));
+    v1::Span span = to_message(*identity_, untrusted, segment_->names);
+    detective_->late_timer_seen(*span.mutable_timer(), untrusted);
+    around_.observer.span_seen(span);
   }));
 }
 
@@ -121,10 +129,11 @@ void WatchedLoop::count_dropped(std::uint64_t count) {
 }
 
 void WatchedLoop::follow_open_stall() {
-  const bool is_stalled = activity_.state == State::kBusy && now_ - activity_.since >= around_.stall_threshold &&
+  const bool is_stalled = activity_.state == State::kBusy && now_ - activity_.since >= around_.thresholds.stall &&
                           activity_.since != last_ended_stall_;
   // The probe has no record of one that fell between two of its clock readings.
   if (open_stall_ && (!is_stalled || open_stall_->start != activity_.since)) {
+    last_ended_stall_ = open_stall_->start;
     report_stall(*std::exchange(open_stall_, std::nullopt), "ended");
   }
   if (!is_stalled) return;
@@ -135,11 +144,11 @@ void WatchedLoop::follow_open_stall() {
 void WatchedLoop::report_stall(const segment::Stall& untrusted, const char* state) {
   v1::Incident incident = to_message(*identity_, untrusted, segment_->names);
   incident.set_state(state);
-  if (incident.state() != "open") {
-    ++totals_.agent.stalls[Cause::kUnknown];
-    totals_.agent.stall_duration.observe(bounded(untrusted.duration));
-  }
-  around_.observer.span_seen(stall_span(incident, untrusted.iteration));
+  const bool is_open = incident.state() == "open";
+  const Cause cause = detective_->stall_seen(now_, untrusted, std::move(incident));
+  if (is_open) return;
+  ++totals_.agent.stalls[cause];
+  totals_.agent.stall_duration.observe(bounded(untrusted.duration));
 }
 
 segment::Stall WatchedLoop::iteration_so_far() const {
@@ -149,11 +158,21 @@ segment::Stall WatchedLoop::iteration_so_far() const {
     so_far.phases[phase] = bounded(untrusted.finished[phase]);
   const auto phase = static_cast<segment::Phase>(untrusted.phase % segment::kPhases);
   so_far.phases[phase] += bounded(now_ - bounded(untrusted.phase_since));
-  if (const Instant since = bounded(untrusted.callback_since); since != Instant{}) {
-    so_far.longest_callback = bounded(now_ - since);
-    so_far.longest_callback_phase = phase;
+  const auto age_of = [this](Instant since) { return since == Instant{} ? 0ns : bounded(now_ - bounded(since)); };
+  so_far.gc = bounded(untrusted.gc_finished) + age_of(untrusted.gc_since);
+  so_far.longest_callback = age_of(untrusted.callback_since);
+  so_far.longest_callback_phase = phase;
+  if (const Nanos finished = bounded(untrusted.longest_callback); finished > so_far.longest_callback) {
+    so_far.longest_callback = finished;
+    so_far.longest_callback_name = untrusted.longest_callback_name;
+    so_far.longest_callback_phase = static_cast<segment::Phase>(untrusted.longest_callback_phase.load());
   }
   return so_far;
+}
+
+bool WatchedLoop::investigate(const Descriptor& tasks) {
+  return activity_.state == State::kBusy && activity_.since != last_ended_stall_ &&
+         detective_->look(now_, activity_.since, *segment_, tasks);
 }
 
 bool WatchedLoop::wants_accept_queue_measured() {
@@ -210,6 +229,7 @@ v1::Loop WatchedLoop::describe(const Totals& offset) {
 
 v1::Loop WatchedLoop::retire(const char* state, Instant at) {
   if (open_stall_) report_stall(*std::exchange(open_stall_, std::nullopt), state);
+  detective_->loop_left(state);
   v1::Loop loop = describe_own();
   loop.set_state(state);
   loop.set_attached(false);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "agent/diagnosis/detective.h"
 #include "agent/ingest/mapped_segment.h"
 #include "agent/model/loop_identity.h"
 #include "agent/model/notes.h"
@@ -19,7 +20,7 @@ namespace loopscope {
 class WatchedLoop {
  public:
   struct Surroundings {
-    Nanos stall_threshold;
+    Thresholds thresholds;
     SlotTable& slots;
     SpanFeed& feed;
     Observer& observer;
@@ -36,6 +37,9 @@ class WatchedLoop {
   }
 
   void refresh(Instant at);
+  /// Gathers evidence, as of the last refresh. True if the probe should be asked for a sample now.
+  bool investigate(const Descriptor& tasks);
+  [[nodiscard]] const std::shared_ptr<Detective>& detective() const { return detective_; }
   /// Whether the probe should be asked about its accept queue now.
   bool wants_accept_queue_measured();
 
@@ -61,6 +65,7 @@ class WatchedLoop {
   MappedSegment segment_;
   Surroundings around_;
   std::shared_ptr<const LoopIdentity> identity_;
+  std::shared_ptr<Detective> detective_;
   Instant attached_at_;
   Totals totals_{};
   Totals offset_{};
@@ -71,6 +76,7 @@ class WatchedLoop {
   std::optional<Instant> last_ended_stall_;
   segment::PerQueue<std::int32_t> depths_{};
   segment::PerQueue<PeakWindow> peaks_;
+  std::uint32_t recent_jobs_ = 0;
 
   std::uint64_t stalls_read_ = 0;
   std::uint64_t late_timers_read_ = 0;

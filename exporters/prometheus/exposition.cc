@@ -49,6 +49,7 @@ constexpr Metric kAgentProcesses{"agent_processes", kGauge, "Connected processes
 constexpr Metric kAgentLoops{"agent_loops", kGauge, "Attached loops."};
 constexpr Metric kStreamClients{"agent_stream_clients", kGauge, "Open span streams."};
 constexpr Metric kStreamLost{"agent_stream_lost_spans_total", kCounter, "Spans that stream clients did not get."};
+constexpr Metric kStoreHealthy{"agent_store_healthy", kGauge, "1 while incidents reach the disk."};
 constexpr Metric kRefusals{"agent_refusals_total", kCounter, "Connections, segments and streams turned away."};
 
 Labels with(Labels labels, const char* name, const std::string& value) {
@@ -138,6 +139,7 @@ void add_agent(Families& families, const v1::AgentHealth& agent) {
   families.add(kThreshold, {}, agent.stall_threshold_seconds());
   families.add(kAgentProcesses, {}, agent.processes());
   families.add(kAgentLoops, {}, agent.loops());
+  families.add(kStoreHealthy, {}, agent.store_problem().empty() ? 1 : 0);
   families.add(kStreamClients, {}, agent.stream_clients());
   families.add(kStreamLost, {}, static_cast<double>(agent.stream_lost_spans()));
   for (const auto& [reason, count] : std::map(agent.refusals().begin(), agent.refusals().end())) {

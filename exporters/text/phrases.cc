@@ -19,16 +19,6 @@ std::string with_article(const std::string& figure) {
   return (whole.starts_with('8') || whole == "11" || whole == "18" ? "an " : "a ") + figure;
 }
 
-std::string callback_phrase(const v1::Work& work) {
-  v1::Frame frame;
-  frame.set_function(work.function());
-  frame.set_file(work.file());
-  frame.set_line(work.line());
-  const std::string where = place(frame);
-  return fmt::format("{} {} callback{}", with_article(duration(work.duration_seconds())), work.phase(),
-                     where.empty() ? "" : ", " + where);
-}
-
 std::string obstacle_phrase(const v1::Work& work) {
   if (work.kind() == "wait") return "the system woke the loop late; none of the program's code was running";
   if (work.kind() == "callback_before_wait") return "libuv counted its wait from before " + callback_phrase(work);
@@ -66,6 +56,11 @@ std::string count(std::uint64_t number, std::string_view noun) {
 }
 
 std::string place(const v1::Frame& frame) {
+  if (frame.file().empty() && frame.has_module()) {
+    const std::string module = printable(frame.module().substr(frame.module().rfind('/') + 1));
+    return fmt::format("{} ({}+{:#x})", frame.function().empty() ? "?" : printable(frame.function()), module,
+                       frame.offset());
+  }
   if (frame.file().empty()) return printable(frame.function());
   return fmt::format("{} ({}{})", frame.function().empty() ? "<anonymous>" : printable(frame.function()),
                      printable(frame.file()), frame.line() == 0 ? "" : fmt::format(":{}", frame.line()));
@@ -85,17 +80,14 @@ std::string timer_sentence(const v1::Timer& timer) {
   return sentence;
 }
 
-std::string stall_sentence(const v1::Incident& stall) {
-  std::string sentence = "blocked for " + duration(stall.duration_seconds());
-  if (stall.state() == "open") sentence += " so far";
-  if (!stall.phase().empty()) sentence += " in " + stall.phase();
-  if (stall.longest_callback().duration_seconds() * 2 >= stall.duration_seconds()) {
-    sentence += ", during " + callback_phrase(stall.longest_callback());
-  } else if (stall.callbacks() > 1) {
-    sentence += ", over " + count(stall.callbacks(), "callback");
-  }
-  if (stall.state() == "process_died") sentence += ", until the process died";
-  return sentence;
+std::string callback_phrase(const v1::Work& work) {
+  v1::Frame frame;
+  frame.set_function(work.function());
+  frame.set_file(work.file());
+  frame.set_line(work.line());
+  const std::string where = place(frame);
+  return fmt::format("{} {} callback{}", with_article(duration(work.duration_seconds())), work.phase(),
+                     where.empty() ? "" : ", " + where);
 }
 
 }  // namespace loopscope::text

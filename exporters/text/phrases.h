@@ -32,7 +32,7 @@ std::string loop_label(const Message& message) {
 /// "a 100 ms timer fired at 105 ms, 5.1 ms late, because a 10 ms poll callback was running"
 std::string timer_sentence(const v1::Timer& timer);
 
-/// "blocked for 300 ms in timers, during a 300 ms timers callback, slowTimer (/app/jobs.js:12)"
-std::string stall_sentence(const v1::Incident& stall);
+/// "a 300 ms timers callback, slowTimer (/app/jobs.js:12)"
+std::string callback_phrase(const v1::Work& work);
 
 }  // namespace loopscope::text

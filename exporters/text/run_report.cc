@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <map>
+#include <utility>
 #include <vector>
 
+#include "exporters/text/incident_text.h"
 #include "exporters/text/phrases.h"
 
 namespace loopscope::text {
@@ -84,12 +87,30 @@ std::string loop_sections(const v1::RunReport& report) {
   return others == 0 ? text : text + fmt::format("And {}, less busy; see --json.\n\n", count(others, "more loop"));
 }
 
-std::string stalls_section(const v1::RunReport& report) {
+std::string incidents_section(const v1::RunReport& report) {
   if (report.incidents().empty()) return "Stalls: none.\n";
-  const auto all = static_cast<std::uint64_t>(report.incidents_size()) + report.omitted_incidents();
-  std::string text = fmt::format("Stalls: {}, longest first.\n", grouped(all));
-  for (int i = 0; i < std::min(report.incidents_size(), kFindingsShown); ++i) {
-    text += fmt::format("  {}: {}.\n", loop_label(report.incidents(i)), stall_sentence(report.incidents(i)));
+  const auto stalls = static_cast<std::uint64_t>(std::ranges::count(report.incidents(), "stall", &v1::Incident::kind));
+  const std::uint64_t backlogs = static_cast<std::uint64_t>(report.incidents_size()) - stalls;
+  std::string text =
+      fmt::format("Stalls: {}{}, longest first.\n", stalls == 0 ? "none" : grouped(stalls + report.omitted_incidents()),
+                  backlogs == 0 ? "" : "; thread-pool backlogs: " + grouped(backlogs));
+  // Repeats of one culprit would push the others off the screen.
+  std::map<std::string, std::uint64_t> repeats;
+  const auto group_of = [](const v1::Incident& incident) {
+    return incident.kind() + incident.cause() + incident.culprit().function() + incident.culprit().file();
+  };
+  for (const v1::Incident& incident : report.incidents()) ++repeats[group_of(incident)];
+  int shown = 0;
+  for (const v1::Incident& incident : report.incidents()) {
+    const std::uint64_t times = std::exchange(repeats[group_of(incident)], 0);
+    if (times == 0 || ++shown > kFindingsShown) continue;
+    text += fmt::format("  {}: {}\n", loop_label(incident), summary(incident));
+    if (times > 1) text += fmt::format("    It happened {} times.\n", grouped(times));
+    if (incident.has_request())
+      text += fmt::format("    It was serving {}.\n",
+                          printable(incident.request().method() + " " + incident.request().path()));
+    for (const std::string& frame : top_frames(incident, 6)) text += "      at " + frame + '\n';
+    text += "    " + advice(incident) + '\n';
   }
   return text;
 }
@@ -111,7 +132,7 @@ std::string late_timers_section(const v1::RunReport& report) {
 }  // namespace
 
 std::string run_report(const v1::RunReport& report) {
-  return "\nloopscope report\n\n" + loop_sections(report) + stalls_section(report) + late_timers_section(report);
+  return "\nloopscope report\n\n" + loop_sections(report) + incidents_section(report) + late_timers_section(report);
 }
 
 }  // namespace loopscope::text

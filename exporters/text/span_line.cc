@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include "exporters/text/incident_text.h"
 #include "exporters/text/phrases.h"
 
 namespace loopscope::text {
@@ -10,7 +11,7 @@ namespace {
 
 std::string details(const v1::Span& span) {
   if (span.has_timer()) return timer_sentence(span.timer());
-  if (span.has_stall()) return stall_sentence(span.stall());
+  if (span.has_stall()) return summary(span.stall());
   std::string text = span.kind() == "iteration" ? "#" + std::to_string(span.iteration()) : span.phase();
   if (span.callbacks() > 0) text += ", " + count(span.callbacks(), "callback");
   if (span.has_callback()) text += ", " + place(span.callback());

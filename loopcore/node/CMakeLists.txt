@@ -1,13 +1,14 @@
 # Node itself supplies the libuv, V8 and Node-API symbols when it loads the addon.
-add_library(loopcore_node MODULE addon.cc node_probe.cc)
+add_library(loopcore_node MODULE addon.cc heap_reader.cc node_probe.cc script_sampler.cc source_maps.cc)
 target_link_libraries(loopcore_node PRIVATE loopcore_probe)
 loopcore_guest_module(loopcore_node)
 
-set(folder ${LOOPSCOPE_PROBE_DIR}/node)
+# Coverage tools leave out what is under node_modules, and must not count the probe as the program's code.
+set(folder ${LOOPSCOPE_PROBE_DIR}/node_modules/loopscope)
 set_target_properties(loopcore_node PROPERTIES
   OUTPUT_NAME loopscope PREFIX "" SUFFIX .node LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 
-set(scripts register.cjs attach.cjs find-scheduler.cjs scheduler-hooks.cjs service.cjs)
+set(scripts register.cjs attach.cjs existing.cjs find-scheduler.cjs requests.cjs scheduler-hooks.cjs service.cjs)
 foreach(script IN LISTS scripts)
   configure_file(${script} ${PROJECT_BINARY_DIR}/${folder}/${script} COPYONLY)
 endforeach()

@@ -12,11 +12,7 @@ namespace loopcore::node {
 namespace {
 
 std::string text_property(napi_env env, napi_value object, const char* name) {
-  std::string text(256, '\0');
-  std::size_t size = 0;
-  napi_get_value_string_utf8(env, property(env, object, name), text.data(), text.size(), &size);
-  text.resize(size);
-  return text;
+  return whole_text_of(env, property(env, object, name));
 }
 
 SchedulerHooks hooks_from(napi_env env, napi_value options) {
@@ -66,9 +62,22 @@ napi_value attach(napi_env env, napi_callback_info call) {
         env, [](void* owned) { delete static_cast<NodeProbe*>(owned); }, probe);
     share(env, addon, "exchange", probe->exchange());
     share(env, addon, "queues", probe->loop_probe().segment().queues);
+    share(env, addon, "drained", probe->loop_probe().segment().drained);
     set_flag(env, addon, "seesPhases", probe->loop_probe().sees_phases());
   } catch (const AttachError& error) {
     napi_throw_error(env, error.error_number() == EEXIST ? "EEXIST" : nullptr, error.what());
+  } catch (const std::exception& error) {
+    napi_throw_error(env, nullptr, error.what());
+  }
+  return nullptr;
+}
+
+napi_value start_sampling(napi_env env, napi_callback_info call) {
+  std::array<napi_value, 2> arguments{};
+  std::size_t count = arguments.size();
+  napi_get_cb_info(env, call, &count, arguments.data(), nullptr, nullptr);
+  try {
+    if (NodeProbe* probe = NodeProbe::of_this_thread()) probe->start_sampling(arguments[0], arguments[1]);
   } catch (const std::exception& error) {
     napi_throw_error(env, nullptr, error.what());
   }
@@ -87,8 +96,10 @@ napi_value on_probe(napi_env /*env*/, napi_callback_info /*call*/) {
 extern "C" __attribute__((visibility("default"))) napi_value napi_register_module_v1(napi_env env, napi_value exports) {
   using namespace loopcore::node;
   set_function(env, exports, "attach", &attach);
+  set_function(env, exports, "startSampling", &start_sampling);
   set_function(env, exports, "readClock", &on_probe<&NodeProbe::read_clock>);
   set_function(env, exports, "timerFires", &on_probe<&NodeProbe::timer_fires>);
+  set_function(env, exports, "callbackThrew", &on_probe<&NodeProbe::callback_threw>);
   set_flag(env, exports, "isMainThread", gettid() == getpid());
   return exports;
 }

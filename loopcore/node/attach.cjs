@@ -2,6 +2,7 @@
 
 const { describeService } = require('./service.cjs');
 const { findScheduler } = require('./find-scheduler.cjs');
+const { followRequests, serving } = require('./requests.cjs');
 const { hookScheduler } = require('./scheduler-hooks.cjs');
 
 /**
@@ -18,7 +19,8 @@ function attach() {
   try {
     scheduler = findScheduler();
   } catch (error) {
-    limitation = `timers and JavaScript queues are not recorded: ${/** @type {Error} */ (error).message}`;
+    // The parent process of `node --test` has no inspector, and runs none of the program.
+    if (!process.execArgv.includes('--test')) limitation = `timers and JavaScript queues are not recorded: ${error}`;
   }
 
   /** @type {ReturnType<typeof hookScheduler> | undefined} */
@@ -32,7 +34,13 @@ function attach() {
     runningCallback: (isTimer) => hooks?.runningCallback(isTimer),
     releaseCallbacks: (immediatesToo) => hooks?.releaseCallbacks(immediatesToo),
   });
-  if (scheduler) hooks = hookScheduler(scheduler, addon);
+  if (scheduler) {
+    hooks = hookScheduler(scheduler, addon);
+    followRequests();
+  }
+  (function landmark() {
+    addon.startSampling(landmark, serving);
+  })();
 
   if (!addon.seesPhases) return `libuv ${process.versions.uv} is unknown, so phases and callbacks are not recorded`;
   return limitation;

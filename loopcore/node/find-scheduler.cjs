@@ -76,7 +76,8 @@ function scopesOf(functions) {
  * @returns {import('./node-internals').Scheduler}
  */
 function findScheduler() {
-  const [timers, ticks] = scopesOf([require('node:timers').clearImmediate, process.nextTick]);
+  const onUncaught = Reflect.get(process, '_fatalException');
+  const [timers, ticks, execution] = scopesOf([require('node:timers').clearImmediate, process.nextTick, onUncaught]);
   const { L: lists, timerListMap, immediateQueue, immediateInfo } = timers ?? {};
   const tickQueue = ticks?.queue;
   const methods = [lists?.append, lists?.remove, lists?.peek, immediateQueue?.append, immediateQueue?.remove];
@@ -84,7 +85,7 @@ function findScheduler() {
   if (!methods.every((method) => typeof method === 'function') || !timerListMap || immediateInfo?.length !== 3) {
     throw new Error("Node's scheduler is not as expected; if another --require replaces it, load loopscope first");
   }
-  return { lists, timerListMap, immediateQueue, immediateInfo, tickQueue };
+  return { lists, timerListMap, immediateQueue, immediateInfo, tickQueue, afterUncaught: execution?.noop };
 }
 
 module.exports = { findScheduler };

@@ -5,6 +5,8 @@ export interface Scheduler {
   immediateQueue: ImmediateQueue;
   immediateInfo: Uint32Array;
   tickQueue: TickQueue;
+  /** What Node passes to setImmediate once an 'uncaughtException' handler has returned. */
+  afterUncaught: unknown;
 }
 
 export interface Linked {
@@ -39,7 +41,11 @@ export interface ImmediateQueue {
   remove(immediate: Immediate): void;
 }
 
+export interface Tick {
+  args: unknown[] | undefined;
+}
+
 export interface TickQueue {
-  push(tick: object): void;
-  shift(): object | null;
+  push(tick: Tick): void;
+  shift(): Tick | null;
 }

@@ -7,6 +7,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
 
 // NOLINTBEGIN(readability-identifier-naming): Node's names
 extern "C" {
@@ -61,6 +64,21 @@ inline napi_value property(napi_env env, napi_value object, const char* name) {
   napi_value value = nullptr;
   napi_get_named_property(env, object, name, &value);
   return value;
+}
+
+/// Empty unless the value is a string.
+inline std::string_view text_of(napi_env env, napi_value value, std::span<char> buffer) {
+  std::size_t size = 0;
+  if (value != nullptr) napi_get_value_string_utf8(env, value, buffer.data(), buffer.size(), &size);
+  return {buffer.data(), size};
+}
+
+inline std::string whole_text_of(napi_env env, napi_value value) {
+  std::size_t size = 0;
+  if (value == nullptr || napi_get_value_string_utf8(env, value, nullptr, 0, &size) != napi_ok) return {};
+  std::string text(size, '\0');
+  text_of(env, value, {text.data(), size + 1});
+  return text;
 }
 
 class HandleScope {

@@ -16,13 +16,6 @@ thread_local NodeProbe* on_this_thread = nullptr;
 
 Nanos from_ms(double ms) { return std::chrono::duration_cast<Nanos>(Milliseconds{ms}); }
 
-/// Empty unless the value is a string.
-std::string_view text_of(napi_env env, napi_value value, std::span<char> buffer) {
-  std::size_t size = 0;
-  if (value != nullptr) napi_get_value_string_utf8(env, value, buffer.data(), buffer.size(), &size);
-  return {buffer.data(), size};
-}
-
 }  // namespace
 
 NodeProbe::NodeProbe(napi_env env, uv_loop_t& loop, const ProcessDescription& process, const SchedulerHooks& hooks)
@@ -46,6 +39,7 @@ NodeProbe::NodeProbe(napi_env env, uv_loop_t& loop, const ProcessDescription& pr
 }
 
 NodeProbe::~NodeProbe() {
+  probe_.set_stack_source(nullptr);
   v8::remove_before_call(isolate_, &on_call);
   v8::remove_after_microtasks(isolate_, &on_microtasks_drained, this);
   v8::remove_before_gc(isolate_, &on_gc_start, this);
@@ -58,6 +52,11 @@ NodeProbe::~NodeProbe() {
 }
 
 NodeProbe* NodeProbe::of_this_thread() { return on_this_thread; }
+
+void NodeProbe::start_sampling(napi_value landmark, napi_value request_holder) {
+  sampler_.start(landmark, request_holder);
+  probe_.set_stack_source(&sampler_);
+}
 
 void NodeProbe::tell_time(Instant at) { exchange_.now_ms = Milliseconds{at - attached_at_}.count(); }
 
@@ -81,7 +80,8 @@ void NodeProbe::begin_callback() {
   if (!recorder_.is_busy() || phase == Phase::kStartup) return;
   if (has_scheduler_hooks()) {
     if (phase == Phase::kTimers) return;  // Each timer announces itself.
-    if (phase == Phase::kCheck) exchange_.batch_taken = 1;
+    // After an immediate throws, Node comes back for the rest of the same batch.
+    if (phase == Phase::kCheck && immediate_info_[kHasOutstanding] == 0) exchange_.batch_taken = 1;
   }
   recorder_.begin_callback(now());
 }
@@ -109,12 +109,16 @@ void NodeProbe::end_callback() {
 
 void NodeProbe::on_gc_start(v8::Isolate* /*isolate*/, int /*type*/, int /*flags*/, void* self) {
   auto& probe = *static_cast<NodeProbe*>(self);
-  if (probe.gc_depth_++ == 0) probe.gc_since_ = now();
+  if (probe.gc_depth_++ > 0) return;
+  probe.sampler_.gc_begins_or_ends();
+  probe.recorder_.begin_gc(now());
 }
 
 void NodeProbe::on_gc_end(v8::Isolate* /*isolate*/, int /*type*/, int /*flags*/, void* self) {
   auto& probe = *static_cast<NodeProbe*>(self);
-  if (probe.gc_depth_ > 0 && --probe.gc_depth_ == 0) probe.recorder_.gc_paused(probe.gc_since_, now());
+  if (probe.gc_depth_ == 0 || --probe.gc_depth_ > 0) return;
+  probe.recorder_.end_gc(now());
+  probe.sampler_.gc_begins_or_ends();
 }
 
 /// Lets the program's finished callbacks be collected. Immediates that keep coming replace each other without this.

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "loopcore/node/node_api.h"
+#include "loopcore/node/script_sampler.h"
 #include "loopcore/node/v8_api.h"
 #include "loopcore/probe/loop_probe.h"
 
@@ -42,8 +43,12 @@ class NodeProbe final : private CallbackNamer, private QuietMoments {
   Exchange& exchange() { return exchange_; }
   LoopProbe& loop_probe() { return probe_; }
 
+  /// Called by `landmark`; see HeapReader::calibrate.
+  void start_sampling(napi_value landmark, napi_value request_holder);
+
   void read_clock() { tell_time(now()); }
   void timer_fires();
+  void callback_threw() { recorder_.end_callback(now()); }
 
  private:
   static void on_call(v8::Isolate* isolate);
@@ -66,12 +71,12 @@ class NodeProbe final : private CallbackNamer, private QuietMoments {
   Recorder& recorder_ = probe_.recorder();
   Instant attached_at_ = now();
   Exchange exchange_{};
+  ScriptSampler sampler_{env_, isolate_, probe_.segment()};
   napi_ref running_callback_ = nullptr;
   napi_ref release_callbacks_ = nullptr;
 
   bool in_own_call_ = false;
   int gc_depth_ = 0;
-  Instant gc_since_;
 };
 
 }  // namespace loopcore::node

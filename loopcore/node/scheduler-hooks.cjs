@@ -3,6 +3,9 @@
 // No hook calls the program's code, so none appears in a stack trace. None uses a global that a program could replace.
 'use strict';
 
+const { Existing } = require('./existing.cjs');
+const { tickBegins } = require('./requests.cjs');
+
 /** @import { Addon } from './addon' */
 /** @import { Immediate, Linked, Scheduler, Timer } from './node-internals' */
 
@@ -18,14 +21,6 @@ const BATCH_TAKEN = 5;
 const TIMERS = 0;
 const IMMEDIATES = 2;
 const TICKS = 4;
-
-/** Lets a subclass put its private fields on an existing object, where nothing else can see them. */
-class Existing {
-  /** @param {object} object */
-  constructor(object) {
-    return object;
-  }
-}
 
 class DueTime extends Existing {
   #due = 0.5;
@@ -121,10 +116,11 @@ function hookTimers({ lists, timerListMap }, { readClock, timerFires }, exchange
 
 /**
  * @param {Scheduler} scheduler
+ * @param {Addon} addon
  * @param {Float64Array} exchange
  * @param {Int32Array} queues
  */
-function hookImmediates({ immediateQueue, immediateInfo }, exchange, queues) {
+function hookImmediates({ immediateQueue, immediateInfo, afterUncaught }, { callbackThrew }, exchange, queues) {
   /** @type {import('./node-internals').ImmediateQueue} */
   const original = Object.getPrototypeOf(immediateQueue);
   /** @type {Note | null} */
@@ -141,6 +137,8 @@ function hookImmediates({ immediateQueue, immediateInfo }, exchange, queues) {
   setDepth(queues, IMMEDIATES, immediateInfo[0]);
 
   immediateQueue.append = (immediate) => {
+    // Nothing is drained after a callback that throws, so this is the only sign that it is over.
+    if (immediate._onImmediate === afterUncaught) callbackThrew();
     const note = { immediate, callback: immediate._onImmediate, next: null };
     if (newest === null || exchange[BATCH_TAKEN] !== 0) {
       olderBatch = newerBatch;
@@ -185,8 +183,9 @@ function hookImmediates({ immediateQueue, immediateInfo }, exchange, queues) {
 /**
  * @param {Scheduler} scheduler
  * @param {Int32Array} queues
+ * @param {Uint32Array} drained
  */
-function hookTicks({ tickQueue }, queues) {
+function hookTicks({ tickQueue }, queues, drained) {
   const push = tickQueue.push.bind(tickQueue);
   const shift = tickQueue.shift.bind(tickQueue);
   queues[TICKS] = 0;
@@ -196,6 +195,10 @@ function hookTicks({ tickQueue }, queues) {
   };
   tickQueue.shift = () => {
     const tick = shift();
+    if (tick !== null) {
+      drained[0]++;
+      tickBegins(tick.args);
+    }
     // Ticks from before the probe were not counted.
     queues[TICKS] = tick === null || queues[TICKS] === 0 ? 0 : queues[TICKS] - 1;
     return tick;
@@ -210,8 +213,8 @@ function hookScheduler(scheduler, addon) {
   const exchange = new Float64Array(addon.exchange);
   const queues = new Int32Array(addon.queues);
   const timers = hookTimers(scheduler, addon, exchange, queues);
-  const immediates = hookImmediates(scheduler, exchange, queues);
-  hookTicks(scheduler, queues);
+  const immediates = hookImmediates(scheduler, addon, exchange, queues);
+  hookTicks(scheduler, queues, new Uint32Array(addon.drained));
   return {
     /** @type {(isTimer: boolean) => unknown} */
     runningCallback: (isTimer) => (isTimer ? timers : immediates).running(),

@@ -36,6 +36,37 @@ void remove_before_gc(Isolate*, GcHook, void* data) asm(
 void remove_after_gc(Isolate*, GcHook, void* data) asm(
     "_ZN2v87Isolate24RemoveGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_");
 
+void request_interrupt(Isolate*, void (*serve)(Isolate*, void* data),
+                       void* data) asm("_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_");
+bool is_running_microtasks(Isolate*) asm("_ZN2v815MicrotasksScope19IsRunningMicrotasksEPNS_7IsolateE");
+void enqueue_microtask(Isolate*, void (*run)(void* data), void* data) asm("_ZN2v87Isolate16EnqueueMicrotaskEPFvPvES1_");
+
+inline constexpr int kDetailedFrames = 127;
+/// Both from 0.
+struct Location {
+  int line;
+  int column;
+};
+napi_value current_stack(Isolate*, int most, int options) asm(
+    "_ZN2v810StackTrace17CurrentStackTraceEPNS_7IsolateEiNS0_17StackTraceOptionsE");
+int frame_count(napi_value stack) asm("_ZNK2v810StackTrace13GetFrameCountEv");
+napi_value frame_at(napi_value stack, Isolate*, unsigned index) asm("_ZNK2v810StackTrace8GetFrameEPNS_7IsolateEj");
+napi_value frame_function(napi_value frame) asm("_ZNK2v810StackFrame15GetFunctionNameEv");
+napi_value frame_script(napi_value frame) asm("_ZNK2v810StackFrame13GetScriptNameEv");
+napi_value frame_source_map(napi_value frame) asm("_ZNK2v810StackFrame25GetScriptSourceMappingURLEv");
+Location frame_location(napi_value frame) asm("_ZNK2v810StackFrame11GetLocationEv");
+
+// A slot that keeps an object alive, and follows it as it moves. Node has one of the first two.
+__attribute__((weak)) std::uintptr_t* globalize_slot(Isolate*, napi_value) asm(
+    "_ZN2v812api_internal18GlobalizeReferenceEPNS_8internal7IsolateEPm");
+__attribute__((weak)) std::uintptr_t* globalize_word(Isolate*, std::uintptr_t) asm(
+    "_ZN2v812api_internal18GlobalizeReferenceEPNS_8internal7IsolateEm");
+void dispose_global(std::uintptr_t* slot) asm("_ZN2v812api_internal13DisposeGlobalEPm");
+
+/// Node waits in this short function while the inspector has it paused. It has this size or a little more.
+__attribute__((weak)) void wait_for_debugger() asm("_ZN4node9inspector19MainThreadInterface20WaitForFrontendEventEv");
+inline constexpr std::uintptr_t kWaitForDebuggerSize = 125;
+
 /// Larger than v8::ScriptOrigin on any version.
 struct ScriptOrigin {
   std::array<void*, 24> words;

@@ -53,9 +53,12 @@ void renew_after_fork(uv_loop_t* loop) {
   if (probe != nullptr && probe->is_inherited() && loop->active_reqs.count == 0) delete probe;
 }
 
-void note_arming(const RealLibuv& libuv, uv_timer_t* timer, std::uint64_t delay_ms) {
+void note_arming(const RealLibuv& libuv, uv_timer_t* timer, std::uint64_t delay_ms, const void* caller) {
   LoopProbe* probe = probe_of(libuv, timer->loop);
-  if (probe != nullptr && probe->tracker() != nullptr) probe->tracker()->timer_armed(*timer, delay_ms);
+  if (probe == nullptr || probe->tracker() == nullptr) return;
+  // libuv arms a repeating timer again just before it fires, when the note of this firing is still needed. A callback's
+  // tail call seems to come from libuv too.
+  if (!libuv.holds(caller) || probe->recorder().in_callback()) probe->tracker()->timer_armed(*timer, delay_ms);
 }
 
 /// With no callback a request runs at once, and its loop may be anything.
@@ -112,15 +115,14 @@ void uv_loop_delete(uv_loop_t* loop) {
 int uv_timer_start(uv_timer_t* timer, uv_timer_cb callback, uint64_t delay_ms, uint64_t repeat_ms) {
   const RealLibuv& libuv = libuv_of(timer->loop, LOOPCORE_CALLER);
   const int status = libuv.uv_timer_start(timer, callback, delay_ms, repeat_ms);
-  // libuv arms a repeating timer again just before it fires, when the note of this firing is still needed.
-  if (status == 0 && !libuv.holds(LOOPCORE_CALLER)) note_arming(libuv, timer, delay_ms);
+  if (status == 0) note_arming(libuv, timer, delay_ms, LOOPCORE_CALLER);
   return status;
 }
 
 int uv_timer_again(uv_timer_t* timer) {
   const RealLibuv& libuv = libuv_of(timer->loop, LOOPCORE_CALLER);
   const int status = libuv.uv_timer_again(timer);
-  if (status == 0 && timer->repeat != 0 && !libuv.holds(LOOPCORE_CALLER)) note_arming(libuv, timer, timer->repeat);
+  if (status == 0 && timer->repeat != 0) note_arming(libuv, timer, timer->repeat, LOOPCORE_CALLER);
   return status;
 }
 

@@ -4,12 +4,14 @@
 #include <pthread.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 #include <cerrno>
 #include <csignal>
 #include <memory>
 
 #include "loopcore/probe/attach_error.h"
+#include "loopcore/probe/running_stack.h"
 
 namespace loopcore {
 namespace {
@@ -19,10 +21,20 @@ constexpr int kReconnectAfterMs = 1000;
 // Never destroyed, because the helper thread runs on while the process exits.
 constinit std::mutex mutex;
 AgentLink* link = nullptr;
+std::uint64_t connections = 0;
 
 template <class Message>
 Sent send(int socket, const Message& message, int descriptor) {
   return send_message(socket, std::as_bytes(std::span{&message, 1}), descriptor);
+}
+
+/// A program whose main thread has called pthread_exit ends with its last thread, which must not be the helper.
+bool is_the_last_thread() {
+  std::array<char, 2048> status{};
+  const Descriptor file(open("/proc/self/status", O_RDONLY | O_CLOEXEC));
+  return read(file.get(), status.data(), status.size() - 1) > 0 &&
+         std::strstr(status.data(), "\nState:\tZ") != nullptr &&
+         std::strstr(status.data(), "\nThreads:\t2\n") != nullptr;
 }
 
 std::string service_name(const ProcessDescription& process) {
@@ -53,7 +65,17 @@ void AgentLink::publish(Publication& publication, const ProcessDescription& proc
 
 void AgentLink::withdraw(Publication& publication) {
   const std::lock_guard lock(mutex);
-  if (link != nullptr) std::erase_if(link->entries_, [&](Entry entry) { return entry.publication == &publication; });
+  publication.sampler.cancel();
+  if (link == nullptr) return;
+  std::erase_if(link->entries_, [&](Entry entry) {
+    if (entry.publication == &publication && !entry.offered && link->socket_.get() >= 0) ++link->unoffered_loops_;
+    return entry.publication == &publication;
+  });
+}
+
+void AgentLink::set_stack_source(Publication& publication, StackSource* source) {
+  const std::lock_guard lock(mutex);
+  publication.sampler.set_source(source);
 }
 
 AgentLink::AgentLink(const ProcessDescription& process) {
@@ -66,13 +88,18 @@ AgentLink::AgentLink(const ProcessDescription& process) {
   hello_.runtime.assign(process.runtime);
   hello_.runtime_version.assign(process.runtime_version);
   hello_.libuv_version.assign(process.libuv_version);
+  if (utsname system{}; uname(&system) == 0) hello_.host.assign(system.nodename);
 }
 
 /// The child has no helper thread, and is another process to the agent. A loop attached from now on starts a new link.
 void AgentLink::forget_in_child() {
   if (link != nullptr) {
     link->socket_.reset();
-    for (const Entry entry : link->entries_) entry.publication->segment.make_private();
+    for (const Entry entry : link->entries_) {
+      entry.publication->segment.make_private();
+      entry.publication->sampler.forget_in_child();
+    }
+    running_stack::forget_in_child();
     link = nullptr;
   }
   mutex.unlock();
@@ -97,7 +124,12 @@ void AgentLink::start_helper() {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   pthread_t thread{};
   const int error = pthread_create(
-      &thread, nullptr, [](void* self) -> void* { static_cast<AgentLink*>(self)->keep_connected(); }, this);
+      &thread, nullptr,
+      [](void* self) -> void* {
+        static_cast<AgentLink*>(self)->keep_connected();
+        return nullptr;
+      },
+      this);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (error != 0) throw AttachError(std::string("starting a thread: ") + std::strerror(error), error);
   pthread_detach(thread);
@@ -106,14 +138,28 @@ void AgentLink::start_helper() {
 void AgentLink::keep_connected() {
   pthread_setname_np(pthread_self(), "loopscope");
   std::unique_lock lock(mutex);
+  // A stack usually arrives within a millisecond, but one asked for during a native call only when that returns.
+  int collect_after_ms = -1;
+  const int idle_ms = hello_.runtime.view() == "node" ? -1 : kReconnectAfterMs;  // Node always ends with exit().
   for (;;) {
     pollfd agent{socket_.get(), POLLIN, 0};
     lock.unlock();
-    poll(&agent, 1, agent.fd >= 0 ? -1 : kReconnectAfterMs);
+    const bool is_quiet = poll(&agent, 1,
+                               collect_after_ms > 0 ? collect_after_ms
+                               : agent.fd < 0       ? kReconnectAfterMs
+                                                    : idle_ms) == 0;
+    if (is_quiet && collect_after_ms < 0 && idle_ms > 0 && is_the_last_thread()) return;
     lock.lock();
-    serve_request();
-    // A lost connection is followed by a pause, so an agent that refuses this process is not flooded.
-    if (agent.fd < 0 || socket_.get() >= 0) connect_and_offer();
+    try {
+      const bool is_pending = collect_stacks();
+      collect_after_ms = serve_request() ? 1
+                         : is_pending    ? std::clamp(collect_after_ms * 4, 1, kReconnectAfterMs / 2)
+                                         : -1;
+      // A lost connection is followed by a pause, so an agent that refuses this process is not flooded.
+      if (agent.fd < 0 || socket_.get() >= 0) connect_and_offer();
+    } catch (const std::exception&) {
+      collect_after_ms = -1;  // Out of memory. This sample is lost, and the program is not.
+    }
   }
 }
 
@@ -126,30 +172,48 @@ void AgentLink::connect_and_offer() {
     for (Entry& entry : entries_) entry.offered = false;
     const Descriptor pidfd(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
     if (send(socket, hello_, pidfd.get()) != Sent::kWhole) shutdown(socket, SHUT_RDWR);
+    const Descriptor tasks(open("/proc/self/task", O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (tasks) send(socket, segment::Offer{segment::MessageKind::kTasks}, tasks.get());
+    connection_ = ++connections;
   }
   for (Entry& entry : entries_) {
     if (entry.offered) continue;
     if (const int memfd = entry.publication->segment.descriptor(); memfd >= 0) {
-      const Sent sent = send(socket, segment::Offer{}, memfd);
+      const Sent sent = send(socket, segment::Offer{.unoffered_loops = unoffered_loops_}, memfd);
       // Shut down, not closed: that wakes the helper, which may be polling this descriptor.
       if (sent == Sent::kBroken) shutdown(socket, SHUT_RDWR);
       if (sent != Sent::kWhole) return;
+      unoffered_loops_ = 0;
     }
     entry.offered = true;
   }
 }
 
-void AgentLink::serve_request() {
+/// True if it was for a sample.
+bool AgentLink::serve_request() {
   const int socket = socket_.get();
-  if (socket < 0) return;
+  if (socket < 0) return false;
   segment::Request request{};
   const ssize_t size = recv(socket, &request, sizeof request, MSG_DONTWAIT);
-  if (size < 0 && errno == EAGAIN) return;
-  if (size != sizeof request) return socket_.reset();
-  if (request.kind != segment::RequestKind::kMeasureAcceptQueue) return;
-  for (const Entry entry : entries_) {
-    if (entry.publication->segment->identity.loop_number == request.loop_number) entry.publication->listeners.measure();
+  if (size < 0 && errno == EAGAIN) return false;
+  if (size != sizeof request) {
+    socket_.reset();
+    return false;
   }
+  for (const Entry entry : entries_) {
+    if (entry.publication->segment->identity.loop_number != request.loop_number) continue;
+    if (request.kind == segment::RequestKind::kMeasureAcceptQueue) entry.publication->listeners.measure();
+    if (request.kind == segment::RequestKind::kSample) entry.publication->sampler.sample({socket, connection_});
+  }
+  return request.kind == segment::RequestKind::kSample;
+}
+
+/// True if a stack may still come.
+bool AgentLink::collect_stacks() {
+  const Outbox outbox{socket_.get(), connection_};
+  bool is_pending = false;
+  for (const Entry entry : entries_) is_pending |= entry.publication->sampler.collect(outbox);
+  return is_pending;
 }
 
 }  // namespace loopcore

@@ -10,6 +10,7 @@
 #include "loopcore/probe/listeners.h"
 #include "loopcore/probe/recorder.h"
 #include "loopcore/probe/shared_segment.h"
+#include "loopcore/probe/stack_sampler.h"
 
 namespace loopcore {
 
@@ -27,6 +28,7 @@ struct Publication {
   SharedSegment segment;
   Recorder recorder{*segment, now()};
   std::atomic<pthread_t> thread{pthread_self()};  ///< The last to run the loop.
+  StackSampler sampler{*segment};
   Listeners listeners{segment->queues[segment::Queue::kAccept]};
 };
 
@@ -38,6 +40,8 @@ class AgentLink {
   /// Throws AttachError.
   static void publish(Publication& publication, const ProcessDescription& process);
   static void withdraw(Publication& publication);
+  /// Afterwards the helper thread no longer uses the earlier source.
+  static void set_stack_source(Publication& publication, StackSource* source);
 
  private:
   struct Entry {
@@ -50,15 +54,18 @@ class AgentLink {
   static void forget_in_child();
   static void finish_at_exit();
   void start_helper();
-  [[noreturn]] void keep_connected();
+  void keep_connected();
   void connect_and_offer();
-  void serve_request();
+  bool serve_request();
+  bool collect_stacks();
 
   AgentAddresses addresses_;
   segment::Hello hello_;
   GuestDescriptor socket_;
+  std::uint64_t connection_ = 0;
   std::vector<Entry> entries_;
   std::uint32_t next_loop_number_ = 0;
+  std::uint32_t unoffered_loops_ = 0;
 };
 
 }  // namespace loopcore

@@ -23,7 +23,7 @@ Census::Census(const Libuv& libuv, uv_loop_t& loop, Publication& publication, bo
       publication_(publication),
       pool_depth_(publication.segment->queues[segment::Queue::kThreadPool]) {
   if (!counts_jobs) return;
-  pool_sampler_.emplace(libuv, publication.segment->thread_pool_wait);
+  pool_sampler_.emplace(libuv, *publication.segment);
   pool_depth_.set(0);
 }
 

@@ -2,6 +2,8 @@
 
 #include <uv.h>
 
+#include <atomic>
+
 #include "loopcore/probe/libuv_private.h"
 #include "loopcore/segment/layout.h"
 
@@ -10,34 +12,53 @@ namespace loopcore {
 /// The thread pool's exact depth and wait, for a host that sees each job. It must outlive them.
 class JobTracker {
  public:
-  explicit JobTracker(segment::Segment& segment)
-      : depth_(segment.queues[segment::Queue::kThreadPool]), waits_(segment.thread_pool_wait) {
-    depth_.set(0);
-  }
+  explicit JobTracker(segment::Segment& segment) : segment_(segment) { depth().set(0); }
 
-  // For a job whose function is the host's own. The last two may be called on the pool's thread.
-  void queued();
-  void started(Instant queued_at) { waits_.observe_from_any_thread(now() - queued_at); }
-  void finished() { depth_.depth.fetch_sub(1, std::memory_order_relaxed); }
+  // For a job whose function is the host's own. The middle two may be called on the pool's thread.
+  void queued(Instant at) {
+    const std::int32_t jobs = depth().depth.fetch_add(1, kRelaxed) + 1;
+    if (jobs > depth().peak.load(kRelaxed)) depth().peak.store(jobs, kRelaxed);
+    if (waiting_++ == 0) segment_.pool.waiting_since = at;
+  }
+  void started(Instant queued_at) {
+    const Instant at = now();
+    segment_.thread_pool_wait.observe_from_any_thread(at - queued_at);
+    segment_.pool.waited(at - queued_at);
+    stop_waiting(at);
+  }
+  void finished() { depth().depth.fetch_sub(1, kRelaxed); }
+  void cancelled() {
+    stop_waiting(now());
+    finished();
+  }
 
   /// For a job that libuv has just queued itself, on the loop's thread.
   template <class Request>
   void follow(Request& request, Instant queued_at) {
-    // io_uring has taken it, not the pool.
-    if (libuv_private::delivery(request.work_req) == nullptr) return;
-    queued();
-    note_of<Request>(request.work_req) = {this, queued_at, nullptr, libuv_private::delivery(request.work_req), false};
-    libuv_private::delivery(request.work_req) = &deliver<Request>;
-    libuv_private::replace_work(request, &work<Request>, note_of<Request>(request.work_req).work);
+    libuv_private::Job& job = request.work_req;
+    if (libuv_private::delivery(job) == nullptr) return;  // io_uring has taken it, not the pool.
+    queued(queued_at);
+    Note& note = note_of<Request>(job);
+    note = {this, queued_at, nullptr, std::exchange(libuv_private::delivery(job), &deliver<Request>), false, false};
+    libuv_private::replace_work(request, &work<Request>, note.work);
+    // A free thread may have got to it before its work was replaced.
+    if (libuv_private::is_taken(job)) note.start();
   }
 
  private:
+  static constexpr auto kRelaxed = std::memory_order_relaxed;
+
   struct __attribute__((may_alias)) Note {
     JobTracker* tracker;
     Instant queued_at;
     void (*work)(libuv_private::Job*);
     void (*deliver)(libuv_private::Job*, int status);
-    bool was_seen_running;
+    bool has_started;
+    bool has_finished;
+
+    void start() {
+      if (!std::atomic_ref(has_started).exchange(true)) tracker->started(queued_at);
+    }
   };
 
   template <class Request>
@@ -49,30 +70,34 @@ class JobTracker {
   static void work(libuv_private::Job* job) {
     libuv_private::see_replacement(*job);
     Note& note = note_of<Request>(*job);
-    note.was_seen_running = true;
-    note.tracker->started(note.queued_at);
+    note.start();
     note.work(job);
+    note.has_finished = true;
     note.tracker->finished();
   }
 
   template <class Request>
   static void deliver(libuv_private::Job* job, int status) {
     const Note note = note_of<Request>(*job);
-    if (!note.was_seen_running) {
-      // A free thread took it before follow() could step in, so it did not wait.
-      if (status != UV_ECANCELED) note.tracker->waits_.observe_from_any_thread({});
+    if (!note.has_started) {
+      note.tracker->cancelled();
+    } else if (!note.has_finished) {
       note.tracker->finished();
     }
     note.deliver(job, status);
   }
 
-  segment::QueueGauge& depth_;
-  segment::Histogram& waits_;
-};
+  segment::QueueGauge& depth() { return segment_.queues[segment::Queue::kThreadPool]; }
 
-inline void JobTracker::queued() {
-  const std::int32_t depth = depth_.depth.fetch_add(1, std::memory_order_relaxed) + 1;
-  if (depth > depth_.peak.load(std::memory_order_relaxed)) depth_.peak.store(depth, std::memory_order_relaxed);
-}
+  /// When the others were queued is not known here, so their wait counts from now. Written before the count goes down,
+  /// so that whoever takes the count to zero has the last word.
+  void stop_waiting(Instant at) {
+    segment_.pool.waiting_since = at;
+    if (--waiting_ == 0) segment_.pool.waiting_since = Instant{};
+  }
+
+  segment::Segment& segment_;
+  std::atomic<int> waiting_{0};
+};
 
 }  // namespace loopcore

@@ -281,12 +281,19 @@ bool has_company(Request& request) {
 
 using Job = uv__work;
 
+/// Whether a thread has taken the job from the queue. If not, it is sure to see an earlier replace_work().
+inline bool is_taken(Job& job) {
+  Link& link = Link::of(job.wq);
+  return __atomic_load_n(&link.next, __ATOMIC_SEQ_CST) == &link ||
+         __atomic_load_n(&job.work, __ATOMIC_SEQ_CST) == nullptr;
+}
+
 /// Has the pool run `work` in place of a submitted job's own function, unless it has got to the job already.
 template <class Request>
 void replace_work(Request& request, void (*work)(Job*), void (*&replaced)(Job*)) {
   auto* current = replaced = __atomic_load_n(&request.work_req.work, __ATOMIC_RELAXED);
   if (current == nullptr) return;
-  __atomic_compare_exchange_n(&request.work_req.work, &current, work, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+  __atomic_compare_exchange_n(&request.work_req.work, &current, work, false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
 }
 
 /// libuv reads the function with a plain load. After this, what was written before replace_work() is visible too.

@@ -80,6 +80,7 @@ int LoopProbe::run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode
   const bool is_nested = probe->is_running_;
   const Phase outer_phase = probe->recorder_.phase();
   probe->set_running(true);
+  probe->note_thread();
   probe->cover_new_work();
 
   const int result = uv_run(&loop, mode);
@@ -97,6 +98,13 @@ int LoopProbe::run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode
   return result;
 }
 
+/// A loop may be set up on one thread and run on another.
+void LoopProbe::note_thread() {
+  if (publication_.thread.load(std::memory_order_relaxed) == pthread_self()) return;
+  publication_.thread = pthread_self();
+  segment().progress.thread = static_cast<std::uint32_t>(gettid());
+}
+
 void LoopProbe::set_running(bool running) {
   is_running_ = running;
   if (tracker_) tracker_->set_predicts_leaving(!running);
@@ -110,7 +118,7 @@ void LoopProbe::on_before_poll(uv_prepare_t* handle) {
   LoopProbe& probe = probe_of(*handle->loop);
   if (probe.quiet_moments_ != nullptr) probe.quiet_moments_->on_quiet_moment();
   probe.has_polled_ = false;
-  probe.publication_.thread.store(pthread_self(), std::memory_order_relaxed);
+  probe.note_thread();
   expect_poll(probe.libuv_.uv_backend_fd(handle->loop), &probe);
 }
 

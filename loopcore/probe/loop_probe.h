@@ -60,12 +60,16 @@ class LoopProbe final : private PollObserver {
   /// In a forked child, where it records for nobody. Not while the loop is running.
   [[nodiscard]] bool is_inherited() const { return !is_running_ && publication_.segment->identity.magic == 0; }
 
+  /// For a host with stacks of its own. It must be taken away again before it is destroyed.
+  void set_stack_source(StackSource* source) { AgentLink::set_stack_source(publication_, source); }
+
   /// For a host that has run the program's code before the loop: covers the handles that it started.
   void cover_new_work();
 
  private:
   static void on_before_poll(uv_prepare_t* handle);
   void start_markers();
+  void note_thread();
   void set_running(bool running);
   int observe_poll(const PollCall& call) override;
   int wait(const PollCall& call, bool census_owed);

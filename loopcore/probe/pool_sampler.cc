@@ -18,10 +18,10 @@ constexpr Nanos kWanted{-2};
 
 }  // namespace
 
-PoolSampler::PoolSampler(const Libuv& libuv, segment::Histogram& waits) : libuv_(libuv), owner_(getpid()) {
+PoolSampler::PoolSampler(const Libuv& libuv, segment::Segment& segment) : libuv_(libuv), owner_(getpid()) {
   for (Canary* canary : {&ordinary_, &lookup_}) {
     libuv_private::make_job_sink(canary->sink);
-    canary->waits = &waits;
+    canary->segment = &segment;
   }
 }
 
@@ -53,7 +53,7 @@ void PoolSampler::queue_ordinary(Instant at) {
   if (libuv_private::has_company(ordinary_.ordinary)) {
     ordinary_.behind_a_job();
   } else {
-    ordinary_.waits->observe_from_any_thread({});
+    ordinary_.segment->thread_pool_wait.observe_from_any_thread({});
   }
 }
 
@@ -89,11 +89,20 @@ void PoolSampler::Canary::prepare(Instant at) {
 
 void PoolSampler::Canary::started() {
   const Nanos waited = now() - queued_at;
-  if (wait.exchange(waited) == kWanted) waits->observe_from_any_thread(waited);
+  if (wait.exchange(waited) == kWanted) record(waited);
+}
+
+void PoolSampler::Canary::record(Nanos waited) {
+  segment->thread_pool_wait.observe_from_any_thread(waited);
+  segment->pool.waited(waited);
+  Instant own = queued_at;
+  segment->pool.waiting_since.compare_exchange_strong(own, {});
 }
 
 void PoolSampler::Canary::behind_a_job() {
-  if (const Nanos waited = wait.exchange(kWanted); waited != kNothingYet) waits->observe_from_any_thread(waited);
+  Instant none;
+  segment->pool.waiting_since.compare_exchange_strong(none, queued_at);
+  if (const Nanos waited = wait.exchange(kWanted); waited != kNothingYet) record(waited);
 }
 
 }  // namespace loopcore

@@ -17,7 +17,7 @@ namespace loopcore {
 /// which destroys the pool's lock before any exit handler runs, and libuv aborts on a destroyed lock.
 class PoolSampler {
  public:
-  PoolSampler(const Libuv& libuv, segment::Histogram& waits);
+  PoolSampler(const Libuv& libuv, segment::Segment& segment);
   PoolSampler(const PoolSampler&) = delete;
   PoolSampler& operator=(const PoolSampler&) = delete;
   ~PoolSampler();
@@ -33,7 +33,7 @@ class PoolSampler {
       uv_work_t ordinary;
       uv_getnameinfo_t lookup;
     };
-    segment::Histogram* waits;
+    segment::Segment* segment;
     Instant queued_at;
     /// The pool's thread brings the wait and the loop's thread whether it counts. The later of the two records it.
     std::atomic<Nanos> wait;
@@ -43,6 +43,7 @@ class PoolSampler {
     void prepare(Instant at);
     void started();
     void behind_a_job();
+    void record(Nanos waited);
   };
 
   void queue_ordinary(Instant at);

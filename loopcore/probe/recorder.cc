@@ -56,7 +56,7 @@ void Recorder::begin_wait(Instant at, Instant loop_time) {
 
 void Recorder::end_wait(Instant at) {
   const Nanos waited = at - activity_.since;
-  if (waited >= kLeastObstacle) past_phases_.add(at, {waited, {}, 0, 0, ObstacleKind::kWait, Phase::kPoll, 0});
+  if (waited >= kLeastObstacle) past_phases_.add({at, waited, {}, 0, 0, ObstacleKind::kWait, Phase::kPoll, 0});
   begin_phase(Phase::kPoll, at);
   publish(State::kBusy, at);
 }
@@ -75,9 +75,14 @@ void Recorder::end_callback(Instant at) {
   segment::NameId name = 0;
   if (duration >= kLeastObstacle) [[unlikely]] {
     if (duration >= segment::kLongSpan) name = running_callback_name();
-    const Obstacle callback{duration, {}, 1, name, ObstacleKind::kCallback, phase_, 0};
-    past_callbacks_.add(at, callback);
-    if (duration > longest_callback_.duration) longest_callback_ = callback;
+    const Obstacle callback{at, duration, {}, 1, name, ObstacleKind::kCallback, phase_, 0};
+    past_callbacks_.add(callback);
+    if (duration > longest_callback_.duration) {
+      longest_callback_ = callback;
+      segment_.progress.longest_callback.store(duration, kRelaxed);
+      segment_.progress.longest_callback_name.store(name, kRelaxed);
+      segment_.progress.longest_callback_phase.store(static_cast<std::uint32_t>(phase_), kRelaxed);
+    }
   }
   emit(SpanKind::kCallback, callback_since_, duration, 0, name);
   callback_since_ = {};
@@ -100,9 +105,13 @@ void Recorder::timer_fired(Instant due, Nanos delay) {
   }
 }
 
-void Recorder::gc_paused(Instant start, Instant end) {
-  segment_.gc_duration.observe(end - start);
-  emit(SpanKind::kGc, start, end - start, 0);
+void Recorder::end_gc(Instant at) {
+  segment::Progress& progress = segment_.progress;
+  const Instant start = progress.gc_since.load(kRelaxed);
+  progress.gc_since.store({}, kRelaxed);
+  if (is_busy()) progress.gc_finished.store(progress.gc_finished.load(kRelaxed) + (at - start), kRelaxed);
+  segment_.gc_duration.observe(at - start);
+  emit(SpanKind::kGc, start, at - start, 0);
 }
 
 void Recorder::publish(State state, Instant at) {
@@ -156,7 +165,7 @@ void Recorder::end_phase(Instant at) {
   finished.store(finished.load(kRelaxed) + duration, kRelaxed);
   const std::int64_t callbacks = callbacks_ - callbacks_before_phase_;
   if (duration >= kLeastObstacle) [[unlikely]] {
-    past_phases_.add(at, {duration, {}, static_cast<std::uint64_t>(callbacks), 0, ObstacleKind::kPhase, phase_, 0});
+    past_phases_.add({at, duration, {}, static_cast<std::uint64_t>(callbacks), 0, ObstacleKind::kPhase, phase_, 0});
   }
   emit(SpanKind::kPhase, phase_since_, duration, callbacks);
 }
@@ -184,6 +193,8 @@ void Recorder::end_iteration(Instant at) {
   late_timers_ = 0;
   worst_lateness_ = {};
   longest_callback_ = {};
+  segment_.progress.longest_callback.store({}, kRelaxed);
+  segment_.progress.gc_finished.store({}, kRelaxed);
 }
 
 void Recorder::emit(SpanKind kind, Instant start, Nanos duration, std::int64_t detail, segment::NameId name) {
@@ -201,6 +212,7 @@ void Recorder::record_stall(Nanos duration) {
   stall.iteration = activity_.iteration;
   stall.callbacks = static_cast<std::uint64_t>(callbacks_);
   for (std::size_t i = 0; i < segment::kPhases; ++i) stall.phases[i] = segment_.progress.finished[i].load(kRelaxed);
+  stall.gc = segment_.progress.gc_finished.load(kRelaxed);
   stall.longest_callback = longest_callback_.duration;
   stall.longest_callback_name = longest_callback_.name;
   stall.longest_callback_phase = longest_callback_.phase;
@@ -210,8 +222,14 @@ void Recorder::record_stall(Nanos duration) {
 /// A single callback is blamed for half of the lateness or more, or for nearly all of the phase that would be.
 Obstacle Recorder::obstacle_between(Instant due, Instant fired) const {
   const auto callbacks_ahead = static_cast<std::uint64_t>(callbacks_ - callbacks_before_phase_ - 1);
-  const Obstacle this_phase{
-      fired - phase_since_, fired - std::max(due, phase_since_), callbacks_ahead, 0, ObstacleKind::kPhase, phase_, 0};
+  const Obstacle this_phase{fired,
+                            fired - phase_since_,
+                            fired - std::max(due, phase_since_),
+                            callbacks_ahead,
+                            0,
+                            ObstacleKind::kPhase,
+                            phase_,
+                            0};
   const Obstacle earlier = past_phases_.largest_since(due);
   const Obstacle& largest = earlier.overlap >= this_phase.overlap ? earlier : this_phase;
 

@@ -49,7 +49,8 @@ class Recorder {
   /// The callback that has just begun belongs to a timer.
   void timer_fired(Instant due, Nanos delay);
   [[nodiscard]] Instant callback_since() const { return callback_since_; }
-  void gc_paused(Instant start, Instant end);
+  void begin_gc(Instant at) { segment_.progress.gc_since.store(at, std::memory_order_relaxed); }
+  void end_gc(Instant at);
 
  private:
   void publish(segment::State state, Instant at);

@@ -26,7 +26,7 @@ void deliver_job(uv_work_t* request, int status) {
   detail::Core& core = detail::Core::of(request->loop);
   std::unique_ptr<Job> job(static_cast<Job*>(request->data));
   core.pool_requests.erase(reinterpret_cast<uv_req_t*>(request));
-  if (status == UV_ECANCELED && job->tracker != nullptr) job->tracker->finished();
+  if (status == UV_ECANCELED && job->tracker != nullptr) job->tracker->cancelled();
   core.dispatcher.dispatch(job->on_loop.origin(), [&] { std::unique_ptr(std::move(job))->on_loop(); });
 }
 
@@ -67,7 +67,7 @@ void Loop::queue_job(Callback<> on_pool, Callback<> on_loop) {
   auto* job = new Job{{}, std::move(on_pool), std::move(on_loop), core_->meter.jobs(), core_->meter.stamp()};
   job->request.data = job;
   core_->pool_requests.insert(reinterpret_cast<uv_req_t*>(&job->request));
-  if (job->tracker != nullptr) job->tracker->queued();
+  if (job->tracker != nullptr) job->tracker->queued(job->queued_at);
   uv_queue_work(&core_->loop, &job->request, &do_job, &deliver_job);
 }
 

@@ -58,7 +58,13 @@ class Meter final : private CallbackNamer {
 
   /// The piece that begins now was queued at `since`.
   void waited(Queue queue, Instant since) {
-    if (probe_) probe_->segment().queue_waits[queue].observe(std::max(piece_since_ - since, Nanos{0}));
+    if (!probe_) return;
+    segment::QueueWait& wait = probe_->segment().queue_waits[queue];
+    wait.observe(std::max(piece_since_ - since, Nanos{0}));
+    if (queue == Queue::kImmediates) return;
+    segment::Drained& drained = probe_->segment().drained;
+    (queue == Queue::kNextTick ? drained.ticks : drained.microtasks)
+        .store(static_cast<std::uint32_t>(wait.count.load(std::memory_order_relaxed)), std::memory_order_relaxed);
   }
 
   void detach() { probe_.reset(); }

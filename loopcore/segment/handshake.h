@@ -4,7 +4,7 @@
 //
 // A process connects once to the SOCK_SEQPACKET socket kProbeSocket in the agent's folder. It sends a Hello with its
 // pidfd (none where the kernel has no pidfds), then an Offer with the memfd of each of its loops, now and as they
-// appear. After a reconnection it says all of that again. The agent sends Requests.
+// appear. After a reconnection it says all of that again. The agent sends Requests. samples.h has the later messages.
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -20,6 +20,7 @@
 
 #include "loopcore/segment/descriptor.h"
 #include "loopcore/segment/layout.h"
+#include "loopcore/segment/samples.h"
 
 namespace loopcore::segment {
 
@@ -77,15 +78,13 @@ struct Hello {
   Text<16> runtime;
   Text<32> runtime_version;
   Text<32> libuv_version;
-};
-
-struct Offer {
-  std::uint64_t magic = kMagic;
+  Text<64> host;
 };
 
 enum class RequestKind : std::uint32_t {
   kContinue,  ///< An Offer was read, so the socket has room again.
   kMeasureAcceptQueue,
+  kSample,
 };
 
 struct Request {

@@ -10,7 +10,7 @@
 //   Segment::identity    the probe, before it passes the segment on
 //   Segment::control     the agent
 //   Segment::notes       the agent; a later agent reads them to carry on where an earlier one stopped
-//   QueueGauge::peak     raised by the probe, taken and zeroed by the agent
+//   the peaks            raised by the probe, taken and zeroed by the agent
 //   everything else      the probe, on the loop's thread unless a field says otherwise
 //
 // Totals only grow, and reading resets none. The two sides share no lock, so either may stop or die at any moment.
@@ -110,12 +110,21 @@ struct Activity {
   std::uint64_t iteration;  ///< How many times the loop has polled.
 };
 
+/// A record of Segment::names, by its number plus one. Zero is no name.
+using NameId = std::uint32_t;
+
 /// The iteration in progress. Its words are written one by one, so they may be a moment apart.
 struct Progress {
   std::atomic<Instant> phase_since;
   std::atomic<Instant> callback_since;  ///< Zero between callbacks.
   Word phase;
   Word callbacks;
+  Word thread;                          ///< The id of the thread that runs the loop, in the process's own namespace.
+  std::atomic<Nanos> longest_callback;  ///< Of those that have returned.
+  std::atomic<NameId> longest_callback_name;
+  std::atomic<std::uint32_t> longest_callback_phase;
+  std::atomic<Instant> gc_since;  ///< Zero between pauses.
+  std::atomic<Nanos> gc_finished;
   PerPhase<std::atomic<Nanos>> finished;  ///< Each phase's time so far, without what has run since phase_since.
 };
 
@@ -131,6 +140,23 @@ struct QueueGauge {
   }
 };
 
+/// Running counts, which wrap. They tell a queue that keeps refilling itself from one long entry. V8 gives no count of
+/// microtasks, so in Node it is of markers that the sampler queues, each of which runs after all before it.
+struct Drained {
+  std::atomic<std::uint32_t> ticks;
+  std::atomic<std::uint32_t> microtasks;
+};
+
+/// How the thread pool is keeping up with this loop's jobs. Written by the pool's threads too.
+struct PoolWatch {
+  std::atomic<Instant> waiting_since;  ///< A job has been waiting since then or earlier. Zero if none is.
+  std::atomic<Nanos> longest_wait;     ///< Of those that are over. Taken and zeroed by the agent.
+
+  void waited(Nanos wait) {
+    if (wait > longest_wait.load(std::memory_order_relaxed)) longest_wait.store(wait, std::memory_order_relaxed);
+  }
+};
+
 /// The time from being queued to being run.
 struct QueueWait {
   Word count;
@@ -141,9 +167,6 @@ struct QueueWait {
     add(sum_nanos, static_cast<std::uint64_t>(wait.count()));
   }
 };
-
-/// A record of Segment::names, by its number plus one. Zero is no name.
-using NameId = std::uint32_t;
 
 struct Name {
   Text<80> function;
@@ -182,6 +205,7 @@ enum class ObstacleKind : std::uint8_t {
 
 /// What took up the most of the time for which a timer was overdue.
 struct Obstacle {
+  Instant end;
   Nanos duration;
   Nanos overlap;  ///< The part of `duration` during which the timer was overdue.
   std::uint64_t callbacks;
@@ -211,6 +235,7 @@ struct Stall {
   std::uint64_t iteration;
   std::uint64_t callbacks;
   PerPhase<Nanos> phases;
+  Nanos gc;
   Nanos longest_callback;
   NameId longest_callback_name;
   Phase longest_callback_phase;
@@ -224,6 +249,8 @@ struct Segment {
   Ring<Activity, 16> activity;
   Progress progress;
   PerQueue<QueueGauge> queues;  ///< kAccept is written by the helper thread, kThreadPool by the pool's too.
+  Drained drained;
+  PoolWatch pool;
   std::array<std::atomic<std::uint32_t>, kHandleTypes> handles;
 
   PerPhase<Histogram> phase_duration;  ///< One value per iteration, zero included; kStartup has one in all.
@@ -243,8 +270,8 @@ struct Segment {
   std::array<Word, 512> notes;
 };
 
-static_assert(sizeof(Identity) == 32 && sizeof(Activity) == 40 && sizeof(Progress) == 88);
+static_assert(sizeof(Identity) == 32 && sizeof(Activity) == 40 && sizeof(Progress) == 128);
 static_assert(sizeof(QueueGauge) == 8 && sizeof(Histogram) == 144 && sizeof(Name) == 256 && sizeof(Span) == 40);
-static_assert(sizeof(Obstacle) == 32 && sizeof(LateTimer) == 72 && sizeof(Stall) == 104);
+static_assert(sizeof(Obstacle) == 40 && sizeof(LateTimer) == 80 && sizeof(Stall) == 112);
 
 }  // namespace loopcore::segment

@@ -73,7 +73,7 @@ test('a command that dies of a signal mid-stall is reported, and run dies likewi
   const { signal, report, stderr } = await run(script(code), { env: { TMPDIR: temporary } });
   assert.equal(signal, 'SIGKILL');
   assert.deepEqual([report.loops[0].state, report.incidents[0].state], ['process_died', 'process_died']);
-  assert.match(stderr, /blocked for .* in timers.* until the process died/);
+  assert.match(stderr, /blocked in timers for .* until the process died/);
   assert.deepEqual(fs.readdirSync(temporary), []);
 });
 

@@ -2,19 +2,13 @@
 
 const assert = require('node:assert/strict');
 const { once } = require('node:events');
-const fs = require('node:fs');
 const net = require('node:net');
 const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
 const { near, staged, stallsOf, timerOf, withinShare } = require('./support/checks');
 const { build, fixture, nativeCase, root, run } = require('./support/processes');
+const { lineOf } = require('./support/incidents');
 const { assertPromtoolClean } = require('./support/prometheus');
-
-const lineOf = (file, text) =>
-  fs
-    .readFileSync(file, 'utf8')
-    .split('\n')
-    .findIndex((line) => line.includes(text)) + 1;
 
 test("the 105 ms example: the report has the delaying callback's file and line", async () => {
   const { report, truth, stderr } = await staged(

@@ -4,6 +4,7 @@
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
 const { phaseOf, queueOf, stallsOf, timerOf } = require('./support/checks');
+const { assertVerdict, longestStall } = require('./support/incidents');
 const { complete, fixture, node, nodeCase, run } = require('./support/processes');
 
 test('a late timer is blamed on the timer before it, by name', async () => {
@@ -32,6 +33,15 @@ test('a blocked worker stalls its own loop alone', async () => {
     stallsOf(report).map(({ loop, phase }) => [loop, phase]),
     [['worker-1', 'timers']],
   );
+});
+
+test('stacks are taken in JavaScript and during a native call', async () => {
+  assertVerdict(
+    longestStall(await run(nodeCase('faults', 'microtask_starvation'))),
+    'microtask_starvation',
+    'retryAgain',
+  );
+  assertVerdict(longestStall(await run(nodeCase('faults', 'exec_sync'))), 'blocking_call', 'runBackup');
 });
 
 test('the thread pool is seen', async () => {

@@ -14,7 +14,11 @@ using namespace std::chrono_literals;
 using loopcore::now;
 
 struct FakeLoop : loopcore::Publication {
-  explicit FakeLoop(bool is_main = true) { segment->identity.is_main = is_main ? 1 : 0; }
+  explicit FakeLoop(bool is_main = true) {
+    static std::uint32_t next_number = 0;
+    segment->identity.is_main = is_main ? 1 : 0;
+    segment->identity.loop_number = next_number++;
+  }
 
   void iterate(int times) {
     for (int i = 0; i < times; ++i) recorder.poll(now(), false);
@@ -38,7 +42,7 @@ class FleetTest : public testing::Test {
 
   void restart_agent() {
     fleet_->tick();
-    fleet_.emplace(1h, std::vector<Observer*>{});
+    fleet_.emplace(Thresholds{1h, 1h}, std::vector<Observer*>{});
   }
 
   using Iterations = std::map<std::string, std::uint64_t>;
@@ -49,7 +53,7 @@ class FleetTest : public testing::Test {
     return by_slot;
   }
 
-  std::optional<Fleet> fleet_{std::in_place, 1h, std::vector<Observer*>{}};
+  std::optional<Fleet> fleet_{std::in_place, Thresholds{1h, 1h}, std::vector<Observer*>{}};
   ConnectionId last_id_ = 0;
 };
 
@@ -115,7 +119,7 @@ TEST_F(FleetTest, AnotherUserNeverInheritsASlot) {
 
 TEST_F(FleetTest, StallsThatNoAgentReadAreCountedAsDropped) {
   FakeLoop loop;
-  for (int i = 0; i < 300; ++i) loop.segment->stalls.push({.duration = 2h});
+  for (int i = 0; i < 300; ++i) loop.segment->stalls.push({.start = Instant{i * 3h}, .duration = 2h});
   connect(loop);
   const v1::Loop seen = fleet_->list_slots().loops(0);
   EXPECT_EQ(seen.stall_duration().count(), 255U);

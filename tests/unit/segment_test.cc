@@ -71,7 +71,7 @@ TEST(Obstacles, AgreesWithASearchOfEverything) {
   for (int i = 0; i < 1000; ++i) {
     const Nanos duration{1 + random() % 1000};
     end += duration + Nanos{random() % 50};
-    obstacles.add(end, {.duration = duration});
+    obstacles.add({.end = end, .duration = duration});
     all.emplace_back(end, duration);
 
     const Instant from = end - Nanos{random() % 20'000};

@@ -1,0 +1,144 @@
+#include "agent/diagnosis/stack_tally.h"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+#include <vector>
+
+namespace loopscope {
+namespace {
+
+using Function = std::tuple<std::string, std::string, std::string>;
+
+Function function_of(const v1::Frame& frame) { return {frame.function(), frame.file(), frame.module()}; }
+
+bool is_dependency(const v1::Frame& frame) {
+  return frame.has_module() ? !frame.function().empty() : frame.file().find("node_modules/") != std::string::npos;
+}
+
+/// Native stacks go on through the loop itself to main(), which is in every sample and to blame for none.
+std::size_t callback_depth(const v1::Stack& stack) {
+  const auto is_the_loop = [](const v1::Frame& frame) { return frame.has_module() && frame.function() == "uv_run"; };
+  return static_cast<std::size_t>(std::ranges::find_if(stack.frames(), is_the_loop) - stack.frames().begin());
+}
+
+struct Candidate {
+  double seconds = 0;
+  /// By stack, counted from its innermost frame.
+  std::map<const v1::Stack*, std::size_t> depths;
+  std::map<std::pair<bool, std::uint32_t>, std::pair<double, const v1::Frame*>> lines;
+};
+
+/// Two functions that are each in over half of the samples share some stacks, and those say which calls which.
+bool is_outside(const Candidate& one, const Candidate& other) {
+  double balance = 0;
+  for (const auto& [stack, depth] : one.depths) {
+    const auto shared = other.depths.find(stack);
+    if (shared != other.depths.end()) balance += depth > shared->second ? stack->seconds() : -stack->seconds();
+  }
+  return balance > 0;
+}
+
+struct Call {
+  const v1::Frame* site;
+  Function callee;
+};
+
+std::optional<Call> call_from(const v1::Frame& function, const v1::Stack& stack) {
+  const auto found = std::ranges::find(stack.frames(), function_of(function), function_of);
+  if (found == stack.frames().end() || found == stack.frames().begin()) return std::nullopt;
+  return Call{&*found, function_of(*std::prev(found))};
+}
+
+}  // namespace
+
+void StackTally::add(const StackSample& sample, Nanos weight) {
+  if (sample.stack.frames().empty()) return;
+  if (sample.is_afterwards) {
+    afterwards_ = sample.stack;
+    return;
+  }
+  v1::Stack stack = sample.stack;
+  // With a line, the exact instruction would only split equal stacks.
+  for (v1::Frame& frame : *stack.mutable_frames()) {
+    if (frame.line() != 0) frame.clear_offset();
+  }
+  const std::string key = stack.SerializeAsString();
+  if (by_frames_.size() >= kMostKept && !by_frames_.contains(key)) return;
+  const std::size_t depth = callback_depth(stack);
+  v1::Stack& kept =
+      by_frames_.try_emplace(key, Entry{std::move(stack), depth, sample.has_exact_lines}).first->second.stack;
+  kept.set_samples(kept.samples() + 1);
+  kept.set_seconds(kept.seconds() + seconds(weight));
+  seconds_ += seconds(weight);
+
+  if (!sample.request || requests_.size() >= kMostKept) return;
+  auto& [request, its_seconds] = requests_[sample.request->SerializeAsString()];
+  request = *sample.request;
+  its_seconds += seconds(weight);
+}
+
+std::optional<v1::Frame> StackTally::culprit(bool repetition) const {
+  const std::array<std::function<bool(const v1::Frame&)>, 2> tiers{&v1::Frame::is_own, &is_dependency};
+  for (const auto& is_eligible : tiers) {
+    std::map<Function, Candidate> candidates;
+    double eligible_seconds = 0;
+    for (const auto& [key, entry] : by_frames_) {
+      std::set<Function> seen;
+      for (std::size_t depth = 0; depth < entry.callback_depth; ++depth) {
+        const v1::Frame& frame = entry.stack.frames(static_cast<int>(depth));
+        if (!is_eligible(frame) || !seen.insert(function_of(frame)).second) continue;
+        Candidate& candidate = candidates[function_of(frame)];
+        candidate.seconds += entry.stack.seconds();
+        candidate.depths[&entry.stack] = depth;
+        auto& line = candidate.lines[{entry.has_exact_lines, frame.line()}];
+        line = {line.first + entry.stack.seconds(), &frame};
+      }
+      if (!seen.empty()) eligible_seconds += entry.stack.seconds();
+    }
+
+    // Between two runs of a repeated callback only the scheduler is on the stack, and those samples say nothing.
+    const double whole = repetition ? eligible_seconds : seconds_;
+    const Candidate* best = nullptr;
+    for (const auto& [function, candidate] : candidates) {
+      if (candidate.seconds * 2 <= whole) continue;
+      if (best == nullptr || (repetition ? is_outside(candidate, *best) : is_outside(*best, candidate)))
+        best = &candidate;
+    }
+    if (best != nullptr) {
+      const auto line = std::ranges::max_element(best->lines, {}, [](const auto& entry) { return entry.second.first; });
+      v1::Frame frame = *line->second.second;
+      if (!line->first.first) refine_line(frame);
+      return frame;
+    }
+    // Where the program's own code was mostly running but no one function was, a library is not to blame.
+    if (eligible_seconds * 2 > seconds_) break;
+  }
+  return std::nullopt;
+}
+
+/// During a native call only the line that defines a function is known. The stack taken just after it has the calling
+/// line, if the function is still in a call of the same callee.
+void StackTally::refine_line(v1::Frame& culprit) const {
+  if (!afterwards_) return;
+  const auto heaviest =
+      std::ranges::max_element(by_frames_, {}, [](const auto& entry) { return entry.second.stack.seconds(); });
+  const auto during = call_from(culprit, heaviest->second.stack);
+  const auto after = call_from(culprit, *afterwards_);
+  if (during && after && during->callee == after->callee) culprit = *after->site;
+}
+
+void StackTally::describe(v1::Incident& incident) const {
+  std::vector<const v1::Stack*> stacks;
+  stacks.reserve(by_frames_.size());
+  for (const auto& [key, entry] : by_frames_) stacks.push_back(&entry.stack);
+  std::ranges::sort(stacks, std::greater{}, &v1::Stack::seconds);
+  for (const v1::Stack* stack : stacks) {
+    if (incident.stacks_size() < kMostReported) *incident.add_stacks() = *stack;
+  }
+  for (const auto& [key, tally] : requests_) {
+    if (tally.second * 2 > seconds_) *incident.mutable_request() = tally.first;
+  }
+}
+
+}  // namespace loopscope

@@ -1,0 +1,233 @@
+#include "agent/store/incident_database.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <cstring>
+
+#include "exporters/text/incident_text.h"
+#include "loopcore/segment/descriptor.h"
+
+namespace loopscope {
+namespace {
+
+constexpr std::int64_t kApplicationId = 0x6c6f6f70;  // "loop"
+constexpr const char* kFileName = "incidents.db";
+
+#define INCIDENT_ROWS                                                                                                 \
+  "SELECT message, incidents.group_key, coalesce(count, 0) + (NOT is_counted) FROM incidents LEFT JOIN groups USING " \
+  "(group_key) "
+
+std::int64_t unix_ms(const google::protobuf::Timestamp& time) {
+  return time.seconds() * 1000 + time.nanos() / 1'000'000;
+}
+
+std::int64_t unix_ms_now() {
+  return std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::system_clock::now().time_since_epoch())
+      .count();
+}
+
+/// FNV-1a, because keys that are stored must come out the same in every release.
+std::string group_of(const v1::Incident& incident) {
+  const v1::Frame& culprit = incident.culprit();
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte :
+       fmt::format("{:?}{:?}{:?}{}{:?}{:?}{:?}{}", incident.service_name(), incident.kind(), incident.cause(),
+                   incident.phase() == "startup", culprit.function(), culprit.file(), culprit.module(),
+                   culprit.function().empty() ? culprit.line() : 0)) {
+    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  }
+  return fmt::format("{:016x}", hash);
+}
+
+v1::ListIncidentsResponse read_rows(sqlite::Statement rows) {
+  v1::ListIncidentsResponse response;
+  while (rows.next()) {
+    v1::Incident& incident = *response.add_incidents();
+    if (!incident.ParseFromString(rows.bytes(0))) throw std::runtime_error("an incident in the store is damaged");
+    incident.set_group(rows.bytes(1));
+    incident.set_repeats(static_cast<std::uint64_t>(rows.number(2)));
+  }
+  return response;
+}
+
+/// An agent that restarts during a stall takes it up again under the same id, with less evidence at first.
+void keep_earlier_evidence(const v1::Incident& earlier, v1::Incident& incident) {
+  if (incident.cause() != "unknown" &&
+      (incident.has_culprit() || !earlier.has_culprit() || incident.cause() != earlier.cause()))
+    return;
+  if (earlier.cause() == "unknown" || !incident.stacks().empty()) return;
+  v1::Incident merged = earlier;
+  merged.set_state(incident.state());
+  merged.set_duration_seconds(incident.duration_seconds());
+  *merged.mutable_phase_seconds() = incident.phase_seconds();
+  *merged.mutable_late_timers() = incident.late_timers();
+  merged.set_summary(text::summary(merged));
+  incident = std::move(merged);
+}
+
+}  // namespace
+
+IncidentDatabase IncidentDatabase::open_for_reading(const std::filesystem::path& folder) try {
+  const std::filesystem::path file = folder / kFileName;
+  if (access(file.c_str(), R_OK) != 0)
+    throw std::runtime_error(fmt::format("cannot read {}: {}", file.string(), std::strerror(errno)));
+  IncidentDatabase database(file, SQLITE_OPEN_READONLY);
+  // An agent was killed between making the file and making its tables.
+  if (database.connection_.number("SELECT count(*) FROM sqlite_schema") == 0) return in_memory();
+  database.check_format(file);
+  return database;
+} catch (const sqlite::Error& error) {
+  throw std::runtime_error(fmt::format(
+      "{} {}: {}", (folder / kFileName).string(),
+      error.is_damage() ? "is damaged; move it away to start a new store" : "cannot be read", error.what()));
+}
+
+IncidentDatabase IncidentDatabase::open_for_writing(const std::filesystem::path& folder) try {
+  const std::filesystem::path file = folder / kFileName;
+  std::error_code error;
+  if (std::filesystem::create_directories(folder, error)) chmod(folder.c_str(), 0700);
+  if (error) throw std::runtime_error(fmt::format("cannot make {}: {}", folder.string(), error.message()));
+  // Looked at read-only first. Merely opening it for writing could change a file that must be left alone.
+  if (std::filesystem::exists(file, error)) open_for_reading(folder);
+  // Made here, so that only its owner can read it. SQLite gives its other files the same mode.
+  if (!loopcore::Descriptor(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600))) {
+    throw std::runtime_error(fmt::format("cannot write {}: {}", file.string(), std::strerror(errno)));
+  }
+  IncidentDatabase database(file, SQLITE_OPEN_READWRITE);
+  database.connection_.script(
+      "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256;"
+      "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576");
+  database.create_tables();
+  return database;
+} catch (const sqlite::Error& error) {
+  throw std::runtime_error(fmt::format("cannot write {}: {}", (folder / kFileName).string(), error.what()));
+}
+
+IncidentDatabase IncidentDatabase::in_memory() {
+  IncidentDatabase database(":memory:", SQLITE_OPEN_READWRITE);
+  database.create_tables();
+  return database;
+}
+
+void IncidentDatabase::check_format(const std::filesystem::path& file) {
+  if (connection_.number("PRAGMA application_id") != kApplicationId) {
+    throw std::runtime_error(file.string() + " is not an incident store; move it away to start a new one");
+  }
+  if (const std::int64_t format = connection_.number("PRAGMA user_version"); format != kFormat) {
+    throw std::runtime_error(fmt::format("{} has format {}, and this loopscope reads format {}; upgrade loopscope",
+                                         file.string(), format, kFormat));
+  }
+  sqlite::Statement check = connection_.query("PRAGMA quick_check(1)");
+  if (!check.next() || check.bytes(0) != "ok")
+    throw std::runtime_error(file.string() + " is damaged; move it away to start a new store");
+}
+
+void IncidentDatabase::create_tables() {
+  connection_.transaction([this] {
+    connection_.script(fmt::format(R"(
+      PRAGMA application_id = {};
+      PRAGMA user_version = {};
+      CREATE TABLE IF NOT EXISTS incidents (
+        revision INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, group_key TEXT NOT NULL,
+        service_name TEXT NOT NULL, writer TEXT NOT NULL, is_open INTEGER NOT NULL, is_counted INTEGER NOT NULL,
+        start_ms INTEGER NOT NULL, written_ms INTEGER NOT NULL, duration_ms INTEGER NOT NULL, message BLOB NOT NULL);
+      CREATE INDEX IF NOT EXISTS by_group ON incidents (group_key, start_ms);
+      CREATE INDEX IF NOT EXISTS by_start ON incidents (start_ms);
+      CREATE INDEX IF NOT EXISTS by_written ON incidents (written_ms);
+      CREATE TABLE IF NOT EXISTS groups (group_key TEXT PRIMARY KEY, count INTEGER NOT NULL))",
+                                   kApplicationId, kFormat));
+  });
+}
+
+void IncidentDatabase::put(std::span<const v1::Incident> incidents, const std::string& writer,
+                           const Retention& retention) {
+  connection_.transaction([&] {
+    for (const v1::Incident& incident : incidents) put(incident, writer);
+    prune(retention);
+  });
+}
+
+void IncidentDatabase::put(v1::Incident incident, const std::string& writer) {
+  bool was_counted = false;
+  if (auto row = connection_.query("SELECT message, is_counted FROM incidents WHERE id = ?", incident.id());
+      row.next()) {
+    if (v1::Incident earlier; earlier.ParseFromString(row.bytes(0))) keep_earlier_evidence(earlier, incident);
+    was_counted = row.number(1) != 0;
+  }
+  // Its group may change for as long as it is open.
+  const std::string group = group_of(incident);
+  const bool is_open = incident.state() == "open";
+  if (!is_open && !was_counted) {
+    connection_.run("INSERT INTO groups VALUES (?, 1) ON CONFLICT (group_key) DO UPDATE SET count = count + 1", group);
+  }
+  connection_.run("INSERT OR REPLACE INTO incidents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", incident.id(), group,
+                  incident.service_name(), writer, is_open, was_counted || !is_open, unix_ms(incident.start_time()),
+                  unix_ms_now(), static_cast<std::int64_t>(incident.duration_seconds() * 1000),
+                  sqlite::Blob{incident.SerializeAsString()});
+  connection_.run(R"(
+    DELETE FROM incidents WHERE group_key = ?1 AND NOT is_open
+      AND id NOT IN (SELECT id FROM incidents WHERE group_key = ?1 ORDER BY revision DESC LIMIT ?2)
+      AND id NOT IN (SELECT id FROM incidents WHERE group_key = ?1 ORDER BY duration_ms DESC LIMIT ?2))",
+                  group, kKeptPerGroup);
+}
+
+void IncidentDatabase::prune(const Retention& retention) {
+  const std::int64_t age_ms = std::chrono::duration_cast<std::chrono::milliseconds>(retention.age).count();
+  connection_.run("DELETE FROM incidents WHERE written_ms < ? AND NOT is_open", unix_ms_now() - age_ms);
+
+  const auto bytes_used = [this] {
+    return (connection_.number("PRAGMA page_count") - connection_.number("PRAGMA freelist_count")) *
+           connection_.number("PRAGMA page_size");
+  };
+  // The oldest of the largest group goes first, so that a flood of one culprit cannot push out a rare one.
+  while (bytes_used() > retention.bytes) {
+    connection_.run(R"(
+      DELETE FROM incidents WHERE revision = (
+        SELECT min(revision) FROM incidents WHERE NOT is_open GROUP BY group_key ORDER BY count(*) DESC, 1 LIMIT 1))");
+    if (connection_.number("SELECT changes()") == 0) break;
+  }
+  connection_.run("DELETE FROM groups WHERE NOT EXISTS (SELECT 1 FROM incidents WHERE group_key = groups.group_key)");
+}
+
+void IncidentDatabase::interrupt_open(const std::string& writer) {
+  connection_.transaction([&] {
+    auto open = read_rows(connection_.query(INCIDENT_ROWS "WHERE is_open AND writer = ?", writer));
+    for (v1::Incident& incident : *open.mutable_incidents()) {
+      incident.set_state("interrupted");
+      incident.set_summary(text::summary(incident));
+      put(incident, writer);
+    }
+  });
+}
+
+v1::ListIncidentsResponse IncidentDatabase::list(const v1::ListIncidentsRequest& request) {
+  const std::int64_t limit = request.limit() == 0 ? 100 : std::min<std::int64_t>(request.limit(), 1000);
+  return read_rows(connection_.query(INCIDENT_ROWS R"(
+    WHERE ?1 IN ('', service_name) AND (NOT ?2 OR is_open OR id = (
+      SELECT id FROM incidents AS other WHERE other.group_key = incidents.group_key ORDER BY start_ms DESC LIMIT 1))
+    ORDER BY start_ms DESC, revision DESC LIMIT ?3)",
+                                     request.service_name(), request.one_per_group(), limit));
+}
+
+v1::Incident IncidentDatabase::get(const std::string& id) {
+  const auto found =
+      read_rows(connection_.query(INCIDENT_ROWS "WHERE substr(id, 1, length(?1)) = lower(?1) LIMIT 2", id));
+  if (id.empty() || found.incidents().empty())
+    throw std::out_of_range(fmt::format("no stored incident has the id {:?}", id));
+  if (found.incidents_size() > 1)
+    throw std::invalid_argument(fmt::format("several incidents' ids begin with {:?}", id));
+  return found.incidents(0);
+}
+
+v1::ListIncidentsResponse IncidentDatabase::changed_since(std::int64_t& revision, const std::string& service_name) {
+  const std::int64_t latest = connection_.number("SELECT max(revision) FROM incidents");
+  const std::int64_t since = std::exchange(revision, latest);
+  return read_rows(connection_.query(
+      INCIDENT_ROWS
+      "WHERE ?1 IN ('', service_name) AND revision > ?2 AND revision <= ?3 AND (?2 >= 0 OR is_open) ORDER BY revision",
+      service_name, since, latest));
+}
+
+}  // namespace loopscope

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "agent/ingest/untrusted.h"
+#include "agent/model/observer.h"
+#include "agent/store/incident_database.h"
+
+namespace loopscope {
+
+/// Writes incidents on a thread of its own, so that a slow or full disk holds up nothing. Readers are given only what
+/// has been written. If the file cannot be used at all, incidents are kept in memory for as long as the agent runs.
+class IncidentStore final : public Observer {
+ public:
+  static constexpr std::size_t kMostUnwritten = 1024;
+
+  /// `complain` hears each new problem, on any thread.
+  IncidentStore(const std::filesystem::path& folder, std::string writer, Retention retention,
+                std::function<void(const std::string&)> complain);
+  IncidentStore(const IncidentStore&) = delete;
+  IncidentStore& operator=(const IncidentStore&) = delete;
+  ~IncidentStore();
+
+  void incident_seen(const v1::Incident& incident) override;
+  void describe(v1::AgentHealth& health) override;
+
+  /// Calls `read` with the database.
+  template <class Read>
+  auto read(Read read) {
+    const std::lock_guard lock(database_mutex_);
+    return read(*database_);
+  }
+
+  /// Returns when something has been written since the last call with this `seen`, or after `patience`.
+  bool wait_for_writes(std::uint64_t& seen, Nanos patience);
+
+ private:
+  void run();
+  std::optional<std::string> write(const std::vector<v1::Incident>& incidents);
+
+  std::string writer_;
+  Retention retention_;
+  std::function<void(const std::string&)> complain_;
+  std::mutex database_mutex_;
+  std::optional<IncidentDatabase> database_;
+
+  struct Written {
+    Instant at;
+    std::string verdict;
+  };
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<std::string, v1::Incident> unwritten_;
+  std::map<std::string, Written> open_;
+  std::uint64_t writes_ = 0;
+  std::string unusable_;
+  std::string failing_;
+  bool is_stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace loopscope

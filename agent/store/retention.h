@@ -1,0 +1,13 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace loopscope {
+
+struct Retention {
+  std::chrono::nanoseconds age = std::chrono::days{30};
+  std::int64_t bytes = 64 << 20;
+};
+
+}  // namespace loopscope

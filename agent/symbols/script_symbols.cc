@@ -1,0 +1,73 @@
+#include "agent/symbols/script_symbols.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <span>
+
+namespace loopscope {
+namespace {
+
+namespace segment = loopcore::segment;
+using segment::ScriptStack;
+
+bool is_own(const std::string& file) {
+  return !file.empty() && !file.starts_with("node:") && !file.starts_with("wasm://") &&
+         file.find("node_modules/") == std::string::npos;
+}
+
+/// Anything else in that header is none of loopscope's business.
+bool is_traceparent(std::string_view text) {
+  constexpr std::string_view kShape = "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx";
+  return std::ranges::equal(text, kShape, [](char given, char shape) {
+    return shape == '-' ? given == '-' : (given >= '0' && given <= '9') || (given >= 'a' && given <= 'f');
+  });
+}
+
+}  // namespace
+
+void ScriptSymbols::add_source_map(const ProbeMessage& message) {
+  struct stat status {};
+  if (fstat(message.descriptor.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size > kLargestMap || map_bytes_ + size > kMostMapBytes) return;
+  map_bytes_ += std::max<std::size_t>(size, 64 * 1024);
+  std::string text(size, '\0');
+  if (pread(message.descriptor.get(), text.data(), size, 0) != status.st_size) return;
+
+  const auto untrusted = message.as<segment::SourceMapFile>();
+  if (auto map = SourceMap::parse(text, untrusted->folder.view())) {
+    maps_.insert_or_assign(std::string(untrusted->script.view()), std::move(*map));
+  }
+}
+
+StackSample ScriptSymbols::resolve(const ProbeMessage& message) const {
+  const auto untrusted = message.as<ScriptStack>();
+  StackSample sample{.at = bounded(untrusted->header.at),
+                     .has_exact_lines = untrusted->precision != ScriptStack::Precision::kFunctions,
+                     .is_afterwards = untrusted->precision == ScriptStack::Precision::kAfterwards};
+  if (!untrusted->path.view().empty()) {
+    v1::Request& request = sample.request.emplace();
+    request.set_method(valid_utf8(untrusted->method.view()));
+    request.set_path(valid_utf8(untrusted->path.view()));
+    if (is_traceparent(untrusted->traceparent.view()))
+      request.set_traceparent(std::string(untrusted->traceparent.view()));
+  }
+
+  const std::size_t frame_bytes = message.bytes.size() - std::min(message.bytes.size(), offsetof(ScriptStack, frames));
+  const std::size_t count = std::min(frame_bytes / sizeof(segment::ScriptFrame), ScriptStack::kMostFrames);
+  for (const segment::ScriptFrame& from : std::span(untrusted->frames).first(count)) {
+    // The probe's own hooks are no part of the program.
+    if (from.file.view().find("/node_modules/loopscope/") != std::string_view::npos) continue;
+    v1::Frame& frame = *sample.stack.add_frames();
+    const auto map = maps_.find(from.file.view());
+    const auto original = map == maps_.end() ? std::nullopt : map->second.find(from.line, from.column);
+    frame.set_function(valid_utf8(from.function.view()));
+    frame.set_file(valid_utf8(original ? std::string_view(original->file).substr(0, 1024) : from.file.view()));
+    frame.set_line(original ? original->line : from.line);
+    frame.set_is_own(is_own(frame.file()));
+  }
+  return sample;
+}
+
+}  // namespace loopscope

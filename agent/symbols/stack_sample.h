@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+#include "agent/ingest/untrusted.h"
+#include "loopscope/v1/incident.pb.h"
+
+namespace loopscope {
+
+/// One stack, with names. Nothing of the raw memory is left in it.
+struct StackSample {
+  Instant at;
+  v1::Stack stack{};
+  bool has_exact_lines = true;
+  bool is_afterwards = false;  ///< See ScriptStack::Precision.
+  std::optional<v1::Request> request{};
+};
+
+}  // namespace loopscope

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "agent/ingest/probe_server.h"
+#include "agent/symbols/stack_sample.h"
+
+namespace loopscope {
+
+/// Gives stacks their names on a thread of its own, because reading debug information or a source map can take seconds.
+class Symbolizer {
+ public:
+  /// Per process. Past it, that process's stacks are dropped.
+  static constexpr std::size_t kMostQueued = 256;
+
+  using Deliver = std::function<void(ConnectionId, const segment::SampleHeader& untrusted, StackSample)>;
+  explicit Symbolizer(Deliver deliver);
+  Symbolizer(const Symbolizer&) = delete;
+  Symbolizer& operator=(const Symbolizer&) = delete;
+  ~Symbolizer();
+
+  /// A file or a stack. Each stack that is taken is delivered, if need be empty.
+  bool take(ConnectionId id, ProbeMessage message);
+  /// After what is queued for it.
+  void forget(ConnectionId id);
+  void wait_until_idle(Nanos patience);
+
+ private:
+  struct Process;
+
+  void run();
+  void handle(ConnectionId id, ProbeMessage message);
+
+  Deliver deliver_;
+  std::map<ConnectionId, std::unique_ptr<Process>> processes_;  ///< Of its own thread.
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<ConnectionId, std::deque<ProbeMessage>> queued_;  ///< An empty message means forget.
+  bool is_working_ = false;
+  bool is_stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace loopscope

@@ -1,0 +1,136 @@
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "exporters/text/incident_text.h"
+#include "exporters/text/phrases.h"
+
+namespace loopscope::text {
+namespace {
+
+constexpr int kStacksShown = 3;
+constexpr int kFramesShown = 12;
+
+std::string local_time(const google::protobuf::Timestamp& time) {
+  return fmt::format("{:%F %T}", fmt::localtime(time.seconds()));
+}
+
+std::vector<std::string> frames_of(const v1::Stack& stack, const v1::Frame& culprit, int count) {
+  const auto is_culprit = [&](const v1::Frame& frame) {
+    return frame.function() == culprit.function() && frame.file() == culprit.file();
+  };
+  const auto found = std::ranges::find_if(stack.frames(), is_culprit);
+  const int culprit_at = found == stack.frames().end() ? 0 : static_cast<int>(found - stack.frames().begin());
+  // A culprit deep under library code must not scroll out of sight.
+  const int skipped = std::max(culprit_at + 2 - count, 0);
+  std::vector<std::string> lines;
+  for (int i = 0; i < stack.frames_size() && i < count + skipped; ++i) {
+    if (i == 2 && skipped > 0) {
+      lines.push_back(fmt::format("... {}", text::count(static_cast<std::uint64_t>(skipped), "frame")));
+      i += skipped;
+    }
+    if (i < stack.frames_size()) lines.push_back(place(stack.frames(i)));
+  }
+  return lines;
+}
+
+std::string evidence_section(const v1::Incident& incident) {
+  const v1::Evidence& evidence = incident.evidence();
+  std::string section;
+  const auto row = [&](std::string_view title, const std::string& value) {
+    if (!value.empty()) section += fmt::format("  {:<20}{}\n", title, value);
+  };
+  if (evidence.has_on_cpu_seconds()) {
+    row("on the CPU", duration(evidence.on_cpu_seconds()));
+    row("asleep", duration(evidence.asleep_seconds()) +
+                      (evidence.system_call().empty() ? "" : ", in " + printable(evidence.system_call())));
+    row("waiting for a core", duration(evidence.waiting_for_core_seconds()));
+    if (evidence.stopped_seconds() > 0) row("stopped", duration(evidence.stopped_seconds()));
+  }
+  if (evidence.has_gc_seconds()) row("in GC", duration(evidence.gc_seconds()));
+  if (evidence.has_longest_wait_seconds()) row("longest wait", duration(evidence.longest_wait_seconds()));
+  if (incident.has_callbacks()) row("callbacks", grouped(incident.callbacks()));
+  std::vector<std::string> parts;
+  for (const auto& [phase, seconds] : std::map(incident.phase_seconds().begin(), incident.phase_seconds().end())) {
+    if (seconds >= 0.001) parts.push_back(printable(phase) + " " + duration(seconds));
+  }
+  row("phases", fmt::to_string(fmt::join(parts, ", ")));
+  parts.clear();
+  for (const auto& [queue, depth] : std::map(evidence.queue_depths().begin(), evidence.queue_depths().end())) {
+    if (depth > 0) parts.push_back(printable(queue) + " " + grouped(depth));
+  }
+  row("queues", fmt::to_string(fmt::join(parts, ", ")));
+  return "\nEvidence\n" + section;
+}
+
+std::string stacks_section(const v1::Incident& incident) {
+  double all = 0;
+  for (const v1::Stack& stack : incident.stacks()) all += stack.seconds();
+  std::string section;
+  for (int i = 0; i < std::min(incident.stacks_size(), kStacksShown); ++i) {
+    const v1::Stack& stack = incident.stacks(i);
+    section += fmt::format("\nStack, {:.0f}% of the time ({})\n  {}\n", stack.seconds() / all * 100,
+                           count(stack.samples(), "sample"),
+                           fmt::join(frames_of(stack, incident.culprit(), kFramesShown), "\n  "));
+  }
+  return section;
+}
+
+std::string neighbours_section(const v1::Incident& incident) {
+  std::string section = incident.late_timers().empty() ? "" : "\nTimers that it made late\n";
+  for (v1::Timer timer : incident.late_timers()) {
+    timer.clear_delayed_by();
+    section +=
+        fmt::format("  {}{}\n", timer_sentence(timer), timer.has_callback() ? ": " + place(timer.callback()) : "");
+  }
+  if (!incident.events_before().empty()) section += "\nJust before\n";
+  for (const v1::Event& event : incident.events_before()) {
+    section += fmt::format("  {}  {}\n", local_time(event.start_time()), callback_phrase(event.work()));
+  }
+  return section;
+}
+
+}  // namespace
+
+std::vector<std::string> top_frames(const v1::Incident& incident, int count) {
+  return incident.stacks().empty() ? std::vector<std::string>{}
+                                   : frames_of(incident.stacks(0), incident.culprit(), count);
+}
+
+std::string incident_page(const v1::Incident& incident) {
+  std::string page = fmt::format("{}\n{}\n\n", summary(incident), advice(incident));
+  const auto row = [&](std::string_view title, const std::string& value) {
+    if (!value.empty()) page += fmt::format("{:<12}{}\n", title, value);
+  };
+  row("incident",
+      printable(fmt::format("{} ({}, {}, {})", incident.id(), incident.kind(), incident.cause(), incident.state())));
+  row("started", local_time(incident.start_time()));
+  row("loop", fmt::format("{}, pid {} on {}", loop_label(incident), incident.pid(), printable(incident.host())));
+  row("version", printable(incident.service_version()));
+  if (incident.has_request()) row("request", printable(incident.request().method() + " " + incident.request().path()));
+  row("traceparent", printable(incident.request().traceparent()));
+  if (incident.repeats() > 1) row("repeats", count(incident.repeats(), "incident") + " with this cause and culprit");
+  return page + evidence_section(incident) + stacks_section(incident) + neighbours_section(incident);
+}
+
+std::string incident_table(const v1::ListIncidentsResponse& list) {
+  std::size_t width = 4;
+  for (const v1::Incident& incident : list.incidents()) width = std::max(width, loop_label(incident).size());
+  constexpr std::string_view kRow = "{:<12}  {:<19}  {:<{}}  {:>10}  {:<12}  {:>7}  {:<20}  {}\n";
+  std::string table =
+      fmt::format(kRow, "ID", "STARTED", "LOOP", width, "LASTED", "STATE", "REPEATS", "CAUSE", "CULPRIT");
+  for (const v1::Incident& incident : list.incidents()) {
+    const std::string cause = incident.kind() == "thread_pool" ? incident.kind()
+                              : incident.phase() == "startup"  ? "startup"
+                                                               : incident.cause();
+    table +=
+        fmt::format(kRow, printable(incident.id()), local_time(incident.start_time()), loop_label(incident), width,
+                    duration(incident.duration_seconds()), printable(incident.state()), grouped(incident.repeats()),
+                    printable(cause), incident.has_culprit() ? place(incident.culprit()) : "-");
+  }
+  return table;
+}
+
+}  // namespace loopscope::text

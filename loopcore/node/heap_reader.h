@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "loopcore/node/source_maps.h"
+#include "loopcore/node/v8_api.h"
+#include "loopcore/segment/samples.h"
+
+namespace loopcore::node {
+
+/// A word of V8's heap or stack: a small integer, or an object's address plus one.
+using Tagged = std::uintptr_t;
+
+inline Tagged tagged(napi_value value) { return *reinterpret_cast<const Tagged*>(value); }
+
+/// Reads JavaScript frames from outside, while their thread is in a native call and V8 can answer no question.
+///
+/// It calls nothing of V8, and every read goes through the kernel. So if the thread moves on meanwhile, the result may
+/// be wrong, but nothing can crash. The caller must check that it did not.
+class HeapReader {
+ public:
+  /// Finds where this version of V8 keeps things, by looking for what is known of `landmark`: a function of that name,
+  /// which has called the addon. Empty if anything is not as expected.
+  static std::optional<HeapReader> calibrate(v8::Isolate* isolate, napi_value landmark, std::string_view name);
+
+  /// Zero unless JavaScript has called into C++. Otherwise it changes with the caller's depth.
+  [[nodiscard]] std::uintptr_t exit_frame() const;
+
+  /// Returns how many frames it filled in.
+  std::size_t walk(std::uintptr_t exit_frame, std::span<segment::ScriptFrame> frames, SourceMaps& scripts);
+  /// After a walk that turned out to be unsound.
+  void forget_positions() { positions_.clear(); }
+
+  /// As UTF-8, up to about `most` bytes. Empty unless it is a string.
+  static std::string text(Tagged string, std::size_t most);
+  static Tagged element(Tagged array, std::size_t index);
+
+ private:
+  struct Position {
+    std::uint32_t line;
+    std::uint32_t column;
+  };
+  struct Definition {
+    Tagged name = 0;
+    std::int64_t start = -1;  ///< An offset into the script's source.
+  };
+
+  [[nodiscard]] Definition definition_of(Tagged shared) const;
+  bool describe(Tagged function, segment::ScriptFrame& frame, SourceMaps* scripts);
+  Position position_in(Tagged script, const segment::ScriptName& name, std::int64_t offset, SourceMaps* scripts);
+  bool find_function_fields(Tagged function, Tagged script_name);
+  bool find_exit_frame_field(v8::Isolate* isolate, Tagged function);
+
+  std::uintptr_t exit_frame_field_ = 0;  ///< An address in the isolate. The next three are indices of words.
+  std::size_t function_to_shared_ = 0;
+  std::size_t shared_to_script_ = 0;
+  std::size_t shared_to_scope_ = 0;
+  Tagged shared_map_ = 0;
+  Tagged script_map_ = 0;
+  Tagged scope_map_ = 0;
+  bool has_positions_first_ = false;
+
+  std::map<std::tuple<std::string, std::uint32_t, std::int64_t>, Position> positions_;
+};
+
+}  // namespace loopcore::node

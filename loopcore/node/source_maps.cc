@@ -1,0 +1,77 @@
+#include "loopcore/node/source_maps.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <vector>
+
+namespace loopcore::node {
+namespace {
+
+constexpr std::size_t kMostScripts = 4096;
+
+/// Scripts of ES modules are named by file URLs, and maps by URLs that are mostly relative.
+std::string path_of(std::string_view url) {
+  if (url.starts_with("file://")) url.remove_prefix(std::string_view("file://").size());
+  std::string path;
+  for (std::size_t i = 0; i < url.size(); ++i) {
+    const bool is_escape =
+        url[i] == '%' && i + 2 < url.size() && std::isxdigit(url[i + 1]) != 0 && std::isxdigit(url[i + 2]) != 0;
+    path += is_escape ? static_cast<char>(std::strtol(std::string(url.substr(i + 1, 2)).c_str(), nullptr, 16)) : url[i];
+    if (is_escape) i += 2;
+  }
+  return path;
+}
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+void send_map(const Outbox& outbox, const std::string& script, const std::string& url) {
+  std::string folder = folder_of(script.starts_with("file:") ? path_of(script) : script);
+  Descriptor file;
+  if (url.starts_with("data:")) {
+    file = Descriptor(memfd_create("source-map", MFD_CLOEXEC));
+    if (write(file.get(), url.data(), url.size()) != static_cast<ssize_t>(url.size())) return;
+  } else {
+    std::string path = path_of(url);
+    if (!path.starts_with('/')) path.insert(0, folder);
+    folder = folder_of(path);
+    // The URL comes from a comment, and must not lead the probe to pass on any other kind of file.
+    if (path.starts_with('/') && path.ends_with(".map"))
+      file = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  }
+  segment::SourceMapFile message;
+  message.script.assign(script);
+  message.folder.assign(folder);
+  if (file) outbox.send(message, file.get());
+}
+
+}  // namespace
+
+bool SourceMaps::knows(const segment::ScriptName& script) {
+  const std::lock_guard lock(mutex_);
+  return script.view().starts_with("node:") || by_script_.size() >= kMostScripts || by_script_.contains(script.view());
+}
+
+void SourceMaps::note(const segment::ScriptName& script, std::string url) {
+  const std::lock_guard lock(mutex_);
+  by_script_.try_emplace(std::string(script.view()), std::move(url));
+}
+
+void SourceMaps::send_new(const Outbox& outbox) {
+  std::vector<std::pair<std::string, std::string>> unsent;
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto& [script, url] : by_script_) {
+      if (!url.empty()) unsent.emplace_back(script, std::exchange(url, {}));
+    }
+  }
+  for (const auto& [script, url] : unsent) send_map(outbox, script, url);
+}
+
+void SourceMaps::forget() {
+  const std::lock_guard lock(mutex_);
+  by_script_.clear();
+}
+
+}  // namespace loopcore::node

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace loopcore {
+
+/// Copies from an address that may be bad, and returns how much it could. The kernel does the reading, so nothing can
+/// fault. It is safe in a signal handler, and a process needs no privilege to read itself.
+inline std::size_t read_own_memory(std::uintptr_t address, void* into, std::size_t size) {
+  const iovec local{into, size};
+  const iovec remote{reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
+  const ssize_t copied = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
+  return copied < 0 ? 0 : static_cast<std::size_t>(copied);
+}
+
+/// Zeros if it cannot be read.
+template <class Value>
+Value read_own(std::uintptr_t address) {
+  Value value{};
+  return read_own_memory(address, &value, sizeof value) == sizeof value ? value : Value{};
+}
+
+}  // namespace loopcore

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "loopcore/probe/agent_socket.h"
+#include "loopcore/segment/layout.h"
+#include "loopcore/segment/samples.h"
+
+namespace loopcore {
+
+/// Where a thread sleeps, as the kernel tells it without disturbing the thread.
+struct Sleep {
+  std::int64_t system_call;
+  std::uintptr_t stack_pointer;
+  std::uintptr_t pc;
+
+  bool operator==(const Sleep&) const = default;
+};
+
+/// One connection to the agent. Files that were sent on an earlier one must be sent again.
+struct Outbox {
+  int socket;
+  std::uint64_t connection;
+
+  /// Sends the message up to `end`, by default whole. A message that does not fit is dropped.
+  template <class Message>
+  bool send(const Message& message, int descriptor = -1, const void* end = nullptr) const {
+    const auto* start = reinterpret_cast<const std::byte*>(&message);
+    const auto* stop = end != nullptr ? static_cast<const std::byte*>(end) : start + sizeof message;
+    return send_message(socket, {start, stop}, descriptor) == Sent::kWhole;
+  }
+};
+
+/// Describes a sample that is taken now. Empty unless the loop is busy. It is safe in a signal handler.
+inline std::optional<segment::SampleHeader> sample_header(const segment::Segment& segment, segment::MessageKind kind) {
+  const auto activity = segment.activity.latest();
+  if (!activity || activity->state != segment::State::kBusy) return std::nullopt;
+  return segment::SampleHeader{kind, segment.identity.loop_number, activity->since, now()};
+}
+
+/// A host's own way of taking stacks. The helper thread calls it, and never waits for the loop's thread.
+class StackSource {
+ public:
+  /// Asks for one. False if the host's code is not running, so that only a native stack can say anything.
+  virtual bool ask() = 0;
+  /// Sends what has come of that. True if something may still come.
+  virtual bool collect(const Outbox& outbox) = 0;
+  [[nodiscard]] virtual bool is_in_debugger(const Sleep& sleep) const = 0;
+
+ protected:
+  ~StackSource() = default;
+};
+
+}  // namespace loopcore

@@ -1,0 +1,103 @@
+#pragma once
+
+// What a probe sends after its Hello. Each message is one packet, and begins with its kind.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "loopcore/segment/text.h"
+#include "loopcore/segment/time.h"
+
+namespace loopcore::segment {
+
+enum class MessageKind : std::uint32_t { kOffer = 1, kTasks, kModule, kSourceMap, kPulse, kScriptStack, kNativeStack };
+
+/// With a segment's memfd (kOffer), or with the process's /proc/self/task (kTasks). Through that folder the agent sees
+/// whether a thread runs, waits for a core, sleeps or is stopped, even from another PID namespace.
+struct Offer {
+  MessageKind kind = MessageKind::kOffer;
+  std::uint32_t unoffered_loops = 0;  ///< They ended since the last offer, before the socket had room for theirs.
+};
+
+/// With the file's descriptor, since the agent may not see the program's files. It precedes the stacks that need it.
+struct ModuleFile {
+  MessageKind kind = MessageKind::kModule;
+  std::uint32_t is_program = 0;
+  std::uint64_t start = 0;  ///< Of its executable mapping.
+  std::uint64_t end = 0;
+  std::uint64_t file_offset = 0;
+  Text<512> path;
+};
+
+using ScriptName = Text<256>;
+
+/// Likewise. The file holds the map as JSON, or as a data URL.
+struct SourceMapFile {
+  MessageKind kind = MessageKind::kSourceMap;
+  ScriptName script;
+  Text<512> folder;  ///< What its sources are relative to.
+};
+
+struct SampleHeader {
+  MessageKind kind;
+  std::uint32_t loop_number;
+  Instant iteration_since;  ///< Activity::since, which tells one stall from the next.
+  Instant at;
+};
+
+/// The immediate answer to each kSample request. A stack follows if one can be had.
+struct Pulse {
+  static constexpr std::int64_t kNone = -1;
+  SampleHeader header;
+  std::int64_t system_call = kNone;  ///< The one that the thread is asleep in.
+  std::uint64_t is_in_debugger = 0;
+};
+
+struct ScriptFrame {
+  Text<96> function;
+  ScriptName file;
+  std::uint32_t line;  ///< These count from 1.
+  std::uint32_t column;
+};
+
+/// The packet ends after the last frame in use. The innermost comes first.
+struct ScriptStack {
+  static constexpr std::size_t kMostFrames = 128;
+  enum class Precision : std::uint64_t {
+    kExact,
+    /// Taken during a native call: each position is where the function is defined, and inlined functions are missing.
+    kFunctions,
+    /// Exact, but taken after the native call of a kFunctions sample returned. It tells a line, and is no sample.
+    kAfterwards,
+  };
+
+  SampleHeader header;
+  Precision precision;
+  // The HTTP request that is being served, where that is certain.
+  Text<16> method;
+  Text<256> path;
+  Text<56> traceparent;
+  std::array<ScriptFrame, kMostFrames> frames;
+};
+
+/// The packet ends after the last byte copied. The agent unwinds it, and keeps none of it.
+struct NativeStack {
+  static constexpr std::size_t kRegisters = 32;
+#if defined(__x86_64__)
+  static constexpr std::size_t kStackPointer = 7;
+#else
+  static constexpr std::size_t kStackPointer = 31;
+#endif
+
+  SampleHeader header;
+  std::uint64_t pc;
+  std::uint64_t has_all_registers;                  ///< Of a sleeping thread, only the stack pointer is known.
+  std::array<std::uint64_t, kRegisters> registers;  ///< By their DWARF numbers.
+  std::array<std::byte, 64 * 1024> bytes;           ///< From the stack pointer up.
+};
+
+inline constexpr std::size_t kLargestMessage = sizeof(NativeStack);
+static_assert(sizeof(ScriptStack) <= kLargestMessage);
+
+}  // namespace loopcore::segment

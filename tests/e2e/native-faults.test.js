@@ -1,0 +1,83 @@
+'use strict';
+
+const assert = require('node:assert/strict');
+const { test } = require('node:test');
+const { startAgent } = require('./support/agent');
+const { assertVerdict, lineOf, longestStall, storedWhen } = require('./support/incidents');
+const { complete, fixture, nativeCase, newFolder, run } = require('./support/processes');
+
+// One is optimized and has no frame pointers. The other is not, and needs them.
+for (const program of ['native_faults', 'native_faults_debug']) {
+  for (const [name, cause, culprit, systemCall] of [
+    ['spin', 'cpu', 'crunch_numbers'],
+    ['sleep', 'blocking_call', 'take_a_nap', 'clock_nanosleep'],
+    ['mutex', 'blocking_call', 'update_ledger', 'futex'],
+    ['read', 'blocking_call', 'await_reply', 'read'],
+  ]) {
+    test(`${program} ${name}: ${cause}, ${culprit}`, async () => {
+      const stall = longestStall(await run(nativeCase(program, name)));
+      assertVerdict(stall, cause, new RegExp(`^shop::${culprit}\\(`));
+      const file = fixture('native_faults.cc');
+      assert.deepEqual([stall.culprit.file, stall.culprit.line], [file, lineOf(file, `// Line: ${culprit}`)]);
+      if (systemCall) assert.equal(stall.evidence.system_call, systemCall);
+      assert.ok(
+        stall.stacks[0].frames.some((frame) => frame.function === 'main'),
+        JSON.stringify(stall.stacks[0]),
+      );
+    });
+  }
+}
+
+test('the runtime: tick starvation blames the repeated callback', async () => {
+  const stall = longestStall(await run(nativeCase('native_faults', 'tick_starvation')));
+  assert.equal(stall.cause, 'tick_starvation');
+  assert.equal(stall.culprit.line, lineOf(fixture('native_faults.cc'), '{ retry_again(loop, end); }'));
+});
+
+test('waits that are not retried run their full time while they are sampled', async () => {
+  const result = await run(nativeCase('native_faults', 'unretried_waits'), { flags: ['--sample-after', '1ms'] });
+  assert.equal(result.truth.cut_short, 0);
+  const samplesIn = (name) =>
+    longestStall(result)
+      .stacks.filter(({ frames }) => frames.some((frame) => name.test(frame.function)))
+      .reduce((sum, { samples }) => sum + samples, 0);
+  for (const name of [/crunch_numbers/, /^_*poll/, /epoll_wait/, /nanosleep/])
+    assert.ok(samplesIn(name) > 3, `${name} was sampled`);
+});
+
+test("the program's own SIGURG handler is left alone", async () => {
+  const result = await run(nativeCase('native_faults', 'own_sigurg'));
+  assert.equal(result.truth.signals, 1);
+  assertVerdict(longestStall(result), 'cpu', undefined);
+});
+
+test('a stripped program that has been deleted gives module, offset and build id', async (t) => {
+  const program = `${newFolder()}/stripped`;
+  await complete(['strip', '-o', program, ...nativeCase('libuv_cases')]);
+  const { stdout: notes } = await complete(['readelf', '-n', program]);
+  const agent = await startAgent(t);
+  agent.watch(['sh', '-c', 'exec 3<"$0"; rm "$0"; exec /proc/self/fd/3 poll_forever', program], {
+    env: { UNATTACHED: '1' },
+  });
+  const { stacks } = await storedWhen(agent, (each) => each.stacks.length > 0);
+  const frame = stacks[0].frames.find(({ module }) => module.startsWith(program));
+  assert.equal(frame.build_id, notes.match(/Build ID: (\w+)/)[1]);
+  const { stdout } = await complete([
+    'addr2line',
+    '-fe',
+    ...nativeCase('libuv_cases'),
+    Number(frame.offset).toString(16),
+  ]);
+  assert.match(stdout, /^(spin|clock_ms|never_returns|\?\?)\n/);
+  assert.ok(
+    stacks[0].frames.some((each) => each.function === 'uv_run'),
+    'it unwinds through the stripped frames',
+  );
+});
+
+test('exact hosts report a thread-pool backlog too', async () => {
+  const { report, truth } = await run(nativeCase('libuv_cases', 'thread_pool'), { env: { UNATTACHED: '1' } });
+  const [incident] = report.incidents;
+  assert.equal(incident.kind, 'thread_pool');
+  assert.ok(Math.abs(incident.evidence.longest_wait_seconds * 1000 - truth.last_waited_ms) < 50);
+});

@@ -1,0 +1,109 @@
+'use strict';
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const os = require('node:os');
+const { test } = require('node:test');
+const { startAgent } = require('./support/agent');
+const { apiOf } = require('./support/api');
+const { near, until } = require('./support/checks');
+const { assertVerdict, stored, storedWhen } = require('./support/incidents');
+const { complete, loopscope, newFolder, nodeCase, run } = require('./support/processes');
+
+async function agentWithStore(t, state = newFolder()) {
+  return Object.assign(await startAgent(t, { flags: ['--state-dir', state] }), { state });
+}
+
+test('SIGKILL the program, SIGKILL the agent, restart the agent: the incident is there, whole', async (t) => {
+  const agent = await agentWithStore(t);
+  const app = agent.watch(nodeCase('faults', 'forever'));
+  await storedWhen(agent, (each) => each.culprit);
+  await app.stop('SIGKILL');
+  const before = await storedWhen(agent, (each) => each.state === 'process_died');
+  await agent.process.stop('SIGKILL');
+
+  assert.deepEqual(
+    (await stored('--state-dir', agent.state)).find(({ id }) => id === before.id),
+    before,
+    'with no agent',
+  );
+  await agent.start();
+  assert.deepEqual(await storedWhen(agent, ({ id }) => id === before.id), before);
+  assert.deepEqual([before.host, before.pid], [os.hostname(), app.pid]);
+  near(Date.parse(before.start_time), Date.now(), 60000, 'the start');
+  assert.equal(fs.statSync(`${agent.state}/incidents.db`).mode & 0o777, 0o600);
+
+  const table = await complete([loopscope, 'incidents', '--dir', agent.dir]);
+  assert.match(table.stdout, new RegExp(`^${before.id} .* process_died +1 +cpu +neverReturns \\(`, 'm'));
+  const page = await complete([loopscope, 'show', ` ${before.id.toUpperCase()}\r`, '--state-dir', agent.state]);
+  assert.match(page.stdout, /until the process died: neverReturns[^]*on the CPU[^]*Stack, 100% of the time/);
+  const missing = await complete([loopscope, 'show', 'nothing', '--dir', agent.dir]);
+  assert.deepEqual([missing.status, missing.stderr], [1, 'loopscope: no stored incident has the id "nothing"\n']);
+});
+
+test('an agent that dies first leaves the incident interrupted, or takes it up again', async (t) => {
+  const agent = await agentWithStore(t);
+  const [dies, lives] = [0, 1].map(() => agent.watch(nodeCase('faults', 'read_until_told')));
+  const before = await Promise.all(
+    [dies, lives].map(({ pid }) => storedWhen(agent, (each) => each.pid === pid && each.culprit)),
+  );
+  await agent.process.stop('SIGKILL');
+  await dies.stop('SIGKILL');
+  await agent.start();
+  const interrupted = await storedWhen(agent, (each) => each.id === before[0].id && each.state === 'interrupted');
+  assertVerdict(interrupted, 'blocking_call', before[0].culprit.function);
+
+  await storedWhen(agent, (each) => each.id === before[1].id && each.state === 'open');
+  await lives.finish();
+  const ended = await storedWhen(agent, (each) => each.id === before[1].id && each.state === 'ended');
+  assertVerdict(ended, 'blocking_call', before[1].culprit.function);
+  assert.equal(ended.repeats, '2');
+});
+
+test('list, get and watch over gRPC', async (t) => {
+  const agent = await agentWithStore(t);
+  const api = apiOf(t, agent);
+  const app = await agent.watchObedient();
+  const heard = [];
+  const watch = api.WatchIncidents({ service_name: 'obedient' }).on('error', () => {});
+  t.after(() => watch.cancel());
+  await new Promise((live) => {
+    watch.on('data', ({ incidents }) => live(heard.push(...incidents)));
+  });
+  await app.order('block 600');
+  const { id } = await until(() => heard.find((each) => each.state === 'ended' && each.culprit), 'the end');
+  assert.equal(heard.find((each) => each.id === id).state, 'open');
+  assert.equal((await api.call('GetIncident', { id })).culprit.function, 'burn');
+  assert.equal((await api.call('ListIncidents', { limit: 1 })).incidents[0].id, id);
+  assert.deepEqual((await api.call('ListIncidents', { service_name: 'other' })).incidents, []);
+  await assert.rejects(api.call('GetIncident', { id: 'zz' }), /NOT_FOUND/);
+});
+
+test('a newer or damaged store is named and left alone, and stops nothing', async (t) => {
+  const good = newFolder();
+  await run(nodeCase('timing', 'exits_inside'), { flags: ['--state-dir', good] });
+  assert.ok((await stored('--state-dir', good)).length >= 1);
+  const bytes = fs.readFileSync(`${good}/incidents.db`);
+  const USER_VERSION_AT = 60;
+  const newer = Buffer.from(bytes);
+  newer.writeUInt32BE(99, USER_VERSION_AT);
+
+  for (const [content, message] of [
+    [newer, /has format 99, and this loopscope reads format 1/],
+    [Buffer.from(bytes).fill(0xff, 3 * 4096), /is damaged; move it away/],
+    [Buffer.from('my notes, which are no database at all'.repeat(50)), /is damaged; move it away/],
+  ]) {
+    const state = newFolder();
+    fs.writeFileSync(`${state}/incidents.db`, content);
+    const agent = await agentWithStore(t, state);
+    await agent.logs(message);
+    await (await agent.watchObedient()).order('block 200');
+    await storedWhen(agent, (each) => each.state === 'ended');
+    await agent.scrapeWhen((now) => now.one('agent_store_healthy') === 0 && now.sum('stalls_total') > 0);
+    await agent.process.stop();
+    const listing = await complete([loopscope, 'incidents', '--state-dir', state]);
+    assert.equal(listing.status, 1);
+    assert.match(listing.stderr, message);
+    assert.ok(fs.readFileSync(`${state}/incidents.db`).equals(content));
+  }
+});

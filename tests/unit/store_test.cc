@@ -1,0 +1,73 @@
+#include <gtest/gtest.h>
+
+#include "agent/store/incident_database.h"
+
+namespace loopscope {
+namespace {
+
+using namespace std::chrono_literals;
+
+class StoreTest : public testing::Test {
+ protected:
+  void put(const std::string& culprit, double seconds = 1, const Retention& retention = {}) {
+    v1::Incident incident;
+    incident.set_id(culprit + "-" + std::to_string(++count_) + ".");
+    incident.set_state("ended");
+    incident.set_cause("cpu");
+    incident.set_duration_seconds(seconds);
+    incident.mutable_start_time()->set_seconds(count_);
+    incident.mutable_culprit()->set_function(culprit);
+    incident.set_summary(std::string(4000, 'x'));
+    database_.put({&incident, 1}, "agent", retention);
+  }
+
+  v1::ListIncidentsResponse list(bool one_per_group) {
+    v1::ListIncidentsRequest request;
+    request.set_limit(1000);
+    request.set_one_per_group(one_per_group);
+    return database_.list(request);
+  }
+
+  IncidentDatabase database_ = IncidentDatabase::in_memory();
+  int count_ = 0;
+};
+
+TEST_F(StoreTest, AFloodIsCountedAndKeepsItsNewestAndLongest) {
+  put("rare");
+  put("flood", 60);
+  for (int i = 0; i < 300; ++i) put("flood");
+  const auto groups = list(true);
+  ASSERT_EQ(groups.incidents_size(), 2);
+  EXPECT_EQ(groups.incidents(0).id(), "flood-302.");
+  EXPECT_EQ(groups.incidents(0).repeats(), 301U);
+  EXPECT_EQ(groups.incidents(1).id(), "rare-1.");
+  EXPECT_LE(list(false).incidents_size(), 21);
+  EXPECT_EQ(database_.get("flood-2.").duration_seconds(), 60);
+}
+
+TEST_F(StoreTest, TheSizeLimitTakesFromTheLargestGroups) {
+  const Retention small{.bytes = 160 << 10};
+  put("rare", 1, small);
+  for (int i = 0; i < 200; ++i) put("flood" + std::to_string(i % 10), 1, small);
+  EXPECT_LT(list(false).incidents_size(), 40);
+  EXPECT_EQ(list(true).incidents_size(), 11);
+}
+
+TEST_F(StoreTest, OldIncidentsExpire) {
+  put("old");
+  database_.put({}, "agent", {.age = 1h});
+  EXPECT_EQ(list(false).incidents_size(), 1);
+  database_.put({}, "agent", {.age = -1h});
+  EXPECT_EQ(list(false).incidents_size(), 0);
+}
+
+TEST_F(StoreTest, AnIdMayBeShortenedWhileItIsUnambiguous) {
+  put("ab");
+  put("ac");
+  EXPECT_EQ(database_.get("AB").id(), "ab-1.");
+  EXPECT_THROW(database_.get("a"), std::invalid_argument);
+  EXPECT_THROW(database_.get("%"), std::out_of_range);
+}
+
+}  // namespace
+}  // namespace loopscope
