@@ -30,7 +30,7 @@ std::filesystem::path find_agent(const std::filesystem::path& chosen, const char
                      : std::vector{std::filesystem::absolute(chosen).string()};
   std::string problem = fmt::format("no agent is running in {}; start one with `loopscope agent{}`",
                                     fmt::join(folders, " or "), chosen.empty() ? "" : " --dir " + folders.front());
-  for (const std::filesystem::path folder : folders) {
+  for (std::filesystem::path folder : folders) {
     const int error = knock(folder / socket_name, chosen.empty());
     if (error == 0) return folder;
     if (error == ENOENT || error == ECONNREFUSED) continue;

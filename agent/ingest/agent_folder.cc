@@ -13,7 +13,7 @@ namespace loopscope {
 
 namespace segment = loopcore::segment;
 
-AgentFolder::AgentFolder(std::filesystem::path path) : path_(std::filesystem::absolute(std::move(path))) {
+AgentFolder::AgentFolder(const std::filesystem::path& path) : path_(std::filesystem::absolute(path)) {
   const auto failure = [this](std::string_view why) {
     return std::runtime_error(fmt::format("cannot use the folder {}: {}", path_.string(), why));
   };

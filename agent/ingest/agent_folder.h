@@ -12,7 +12,7 @@ inline constexpr const char* kApiSocket = "api.sock";
 class AgentFolder {
  public:
   /// Creates it if need be, and clears away a dead agent's sockets. Throws, with a message for the user.
-  explicit AgentFolder(std::filesystem::path path);
+  explicit AgentFolder(const std::filesystem::path& path);
   AgentFolder(const AgentFolder&) = delete;
   AgentFolder& operator=(const AgentFolder&) = delete;
   ~AgentFolder() { remove_sockets(); }

@@ -54,10 +54,9 @@ v1::ListIncidentsResponse read_rows(sqlite::Statement rows) {
 
 /// An agent that restarts during a stall takes it up again under the same id, with less evidence at first.
 void keep_earlier_evidence(const v1::Incident& earlier, v1::Incident& incident) {
-  if (incident.cause() != "unknown" &&
-      (incident.has_culprit() || !earlier.has_culprit() || incident.cause() != earlier.cause()))
-    return;
-  if (earlier.cause() == "unknown" || !incident.stacks().empty()) return;
+  const bool knows_less = incident.cause() == "unknown" ||
+                          (incident.cause() == earlier.cause() && earlier.has_culprit() && incident.stacks().empty());
+  if (!knows_less || earlier.cause() == "unknown") return;
   v1::Incident merged = earlier;
   merged.set_state(incident.state());
   merged.set_duration_seconds(incident.duration_seconds());

@@ -19,12 +19,22 @@ constexpr std::size_t kLongestName = 256;
 template <class Pointee>
 using Malloced = std::unique_ptr<Pointee, decltype(&std::free)>;
 
+/// The file and line tell overloads apart, and parameters would make most names too long to read.
+std::string_view without_parameters(std::string_view name) {
+  int depth = 0;
+  for (std::size_t at = name.rfind(')') + 1; at-- > 1;) {
+    depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0;
+    if (depth == 0) return name.substr(0, at);
+  }
+  return name;
+}
+
 std::string demangled(const char* name) {
   if (name == nullptr) return "";
   const std::string plain(name, std::min(std::strcspn(name, "@"), std::size_t{4096}));
   const Malloced<char> readable(
       plain.starts_with("_Z") ? abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr) : nullptr, &std::free);
-  return valid_utf8(std::string_view(readable ? readable.get() : plain.c_str()).substr(0, kLongestName));
+  return valid_utf8(without_parameters(readable ? readable.get() : plain.c_str()).substr(0, kLongestName));
 }
 
 std::string name_of(Dwarf_Die& function) {
@@ -83,7 +93,7 @@ bool is_library_code(const v1::Frame& frame) {
   std::string_view name = frame.function();
   name = name.substr(0, name.find_first_of("<("));
   name.remove_prefix(name.rfind(' ') + 1);
-  return std::ranges::any_of(std::array{"std::", "loopcore::", "__gnu_cxx::", "uv_", "node::", "v8::"},
+  return std::ranges::any_of(std::array{"std::", "loopcore::", "__gnu_cxx::", "uv_", "_start", "node::", "v8::"},
                              [name](const char* prefix) { return name.starts_with(prefix); });
 }
 

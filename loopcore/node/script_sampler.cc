@@ -63,10 +63,13 @@ bool ScriptSampler::ask() {
   // One may be left over from an earlier iteration.
   if (asked_in_ != header->iteration_since || interrupt_ == Interrupt::kNone) was_in_native_code_ = false;
   asked_in_ = header->iteration_since;
-  if (interrupt_ != Interrupt::kNone) return true;
+  if (interrupt_ == Interrupt::kNone) request_interrupt();
+  return true;
+}
+
+void ScriptSampler::request_interrupt() {
   interrupt_ = Interrupt::kAsked;
   v8::request_interrupt(isolate_, &serve_interrupt, nullptr);
-  return true;
 }
 
 bool ScriptSampler::collect(const Outbox& outbox) {
@@ -76,14 +79,16 @@ bool ScriptSampler::collect(const Outbox& outbox) {
     if (heap_) heap_->forget_positions();
   }
   if (interrupt_ == Interrupt::kAsked && std::exchange(owes_sample_, false)) read_from_outside(outbox);
+  const auto header = sample_header(segment_, MessageKind::kScriptStack);
+  const bool is_still_wanted = header && header->iteration_since == asked_in_;
   if (interrupt_ == Interrupt::kServed) {
     if (was_in_native_code_) exact_->stack.precision = ScriptStack::Precision::kAfterwards;
     if (exact_->frames > 0 && exact_->stack.header.iteration_since == asked_in_) send(outbox, *exact_);
     interrupt_ = Interrupt::kNone;
+    // In a loop of awaits, most interrupts are served between two microtasks, with no function on the stack.
+    if (exact_->frames == 0 && is_still_wanted && !was_in_native_code_) request_interrupt();
   }
-  // An interrupt that was not served before the loop went on will not be wanted when it is.
-  const auto header = sample_header(segment_, MessageKind::kScriptStack);
-  return interrupt_ != Interrupt::kNone && header && header->iteration_since == asked_in_;
+  return interrupt_ != Interrupt::kNone && is_still_wanted;
 }
 
 void ScriptSampler::read_from_outside(const Outbox& outbox) {
@@ -162,7 +167,7 @@ void ScriptSampler::take_exact_stack() {
     if (!source_maps_.knows(frame.file)) source_maps_.note(frame.file, whole_text_of(env_, v8::frame_source_map(from)));
   }
   add_request(*exact_);
-  if (count > 0) mark_microtask_queue();
+  mark_microtask_queue();
 }
 
 /// The marker runs after the microtasks that are queued now. If it keeps running within one callback, they keep coming.

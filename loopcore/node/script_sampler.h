@@ -38,6 +38,7 @@ class ScriptSampler final : public StackSource {
   };
 
   static void serve_interrupt(v8::Isolate* isolate, void* data);
+  void request_interrupt();
   void take_exact_stack();
   void mark_microtask_queue();
   void read_from_outside(const Outbox& outbox);

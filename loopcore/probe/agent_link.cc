@@ -75,6 +75,7 @@ void AgentLink::withdraw(Publication& publication) {
 
 void AgentLink::set_stack_source(Publication& publication, StackSource* source) {
   const std::lock_guard lock(mutex);
+  if (link != nullptr && source == nullptr) link->collect_stacks();
   publication.sampler.set_source(source);
 }
 
@@ -138,27 +139,23 @@ void AgentLink::start_helper() {
 void AgentLink::keep_connected() {
   pthread_setname_np(pthread_self(), "loopscope");
   std::unique_lock lock(mutex);
-  // A stack usually arrives within a millisecond, but one asked for during a native call only when that returns.
-  int collect_after_ms = -1;
   const int idle_ms = hello_.runtime.view() == "node" ? -1 : kReconnectAfterMs;  // Node always ends with exit().
+  // How often it has looked for a stack since the last was asked for. One usually arrives within a millisecond, but one
+  // that is asked for during a native call only when that returns.
+  std::optional<unsigned> looks;
   for (;;) {
     pollfd agent{socket_.get(), POLLIN, 0};
     lock.unlock();
-    const bool is_quiet = poll(&agent, 1,
-                               collect_after_ms > 0 ? collect_after_ms
-                               : agent.fd < 0       ? kReconnectAfterMs
-                                                    : idle_ms) == 0;
-    if (is_quiet && collect_after_ms < 0 && idle_ms > 0 && is_the_last_thread()) return;
+    const int wait_ms = agent.fd < 0 ? kReconnectAfterMs : looks ? 1 << std::min(*looks / 6, 9U) : idle_ms;
+    if (poll(&agent, 1, wait_ms) == 0 && !looks && idle_ms > 0 && is_the_last_thread()) return;
     lock.lock();
     try {
-      const bool is_pending = collect_stacks();
-      collect_after_ms = serve_request() ? 1
-                         : is_pending    ? std::clamp(collect_after_ms * 4, 1, kReconnectAfterMs / 2)
-                                         : -1;
+      looks = collect_stacks() ? std::optional(looks.value_or(0) + 1) : std::nullopt;
+      if (serve_request()) looks = 0;
       // A lost connection is followed by a pause, so an agent that refuses this process is not flooded.
       if (agent.fd < 0 || socket_.get() >= 0) connect_and_offer();
     } catch (const std::exception&) {
-      collect_after_ms = -1;  // Out of memory. This sample is lost, and the program is not.
+      looks.reset();  // Out of memory. This sample is lost, and the program is not.
     }
   }
 }

@@ -81,3 +81,26 @@ test('a probe that cannot load says so once, and the program runs', async () => 
   assert.equal(status, 0);
   assert.match(stderr, /^loopscope: this process is not watched: .*loopscope\.node.*\n$/);
 });
+
+test("node --test runs quietly, and the probe's files are not in its coverage", async () => {
+  const cwd = newFolder();
+  fs.writeFileSync(`${cwd}/one.test.js`, "require('node:test').test('passes', () => {});");
+  const { status, stdout, stderr } = await run([node, '--test', '--experimental-test-coverage', 'one.test.js'], {
+    cwd,
+  });
+  assert.equal(status, 0);
+  assert.match(stdout, /coverage report/);
+  assert.doesNotMatch(stdout, /\.cjs/);
+  assert.doesNotMatch(stderr, /^loopscope: /m);
+});
+
+test('under the permission model the program runs, unwatched', async () => {
+  const script = `${newFolder()}/app.js`;
+  fs.writeFileSync(script, 'console.log("ran")');
+  const { stdout: help } = await complete([node, '--help']);
+  const flag = ['--permission', '--experimental-permission'].find((each) => help.includes(` ${each}`));
+  const flags = flag ? [flag, `--allow-fs-read=${script}`] : ['--no-addons'];
+  const { stdout, stderr } = await run([node, ...flags, script]);
+  assert.equal(stdout, 'ran\n');
+  assert.match(stderr, /^loopscope: .*not watched/m);
+});

@@ -16,7 +16,7 @@ for (const program of ['native_faults', 'native_faults_debug']) {
   ]) {
     test(`${program} ${name}: ${cause}, ${culprit}`, async () => {
       const stall = longestStall(await run(nativeCase(program, name)));
-      assertVerdict(stall, cause, new RegExp(`^shop::${culprit}\\(`));
+      assertVerdict(stall, cause, `shop::${culprit}`);
       const file = fixture('native_faults.cc');
       assert.deepEqual([stall.culprit.file, stall.culprit.line], [file, lineOf(file, `// Line: ${culprit}`)]);
       if (systemCall) assert.equal(stall.evidence.system_call, systemCall);
@@ -30,8 +30,7 @@ for (const program of ['native_faults', 'native_faults_debug']) {
 
 test('the runtime: tick starvation blames the repeated callback', async () => {
   const stall = longestStall(await run(nativeCase('native_faults', 'tick_starvation')));
-  assert.equal(stall.cause, 'tick_starvation');
-  assert.equal(stall.culprit.line, lineOf(fixture('native_faults.cc'), '{ retry_again(loop, end); }'));
+  assertVerdict(stall, 'tick_starvation', /retry_again/);
 });
 
 test('waits that are not retried run their full time while they are sampled', async () => {

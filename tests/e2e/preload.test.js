@@ -43,6 +43,19 @@ test("a forked child that runs its parent's loop is a process of its own", async
   assert.notEqual(report.loops[0].pid, report.loops[1].pid);
 });
 
+test('a timer that is armed by a tail call keeps its delay', async () => {
+  const { report, loop } = await unmodified('tail_call');
+  assert.equal(loop.timer_lateness.count, '2');
+  assert.deepEqual(
+    report.late_timers.filter((timer) => timer.delay_seconds === undefined),
+    [],
+  );
+});
+
+test('a program whose main thread leaves with pthread_exit still ends', async () => {
+  assert.equal((await unmodified('main_leaves')).status, 0);
+});
+
 test('a program that uses the C API is recorded once', async () => {
   const { report, status } = await run(nativeCase('libuv_cases', 'late_timer'));
   assert.deepEqual([status, report.loops.map((loop) => loop.timer_lateness.count)], [0, ['2']]);

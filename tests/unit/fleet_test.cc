@@ -29,8 +29,8 @@ struct FakeLoop : loopcore::Publication {
 class FleetTest : public testing::Test {
  protected:
   ConnectionId connect(FakeLoop& loop, uid_t uid = 1000) {
-    fleet_->process_connected(++last_id_, {.uid = uid, .instance = last_id_, .service_name = "shop"},
-                              [](const auto&) {});
+    ++last_id_;
+    fleet_->process_connected(last_id_, {.uid = uid, .instance = last_id_, .service_name = "shop"}, [](const auto&) {});
     fleet_->segment_offered(last_id_, map_segment(loop.segment.descriptor()));
     return last_id_;
   }

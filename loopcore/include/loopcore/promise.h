@@ -121,7 +121,7 @@ class Resolver {
 
   /// Settles with what `produce` returns or throws. If that is a promise, this one follows it, as in JavaScript.
   template <class Produce>
-  void settle_with(Produce&& produce, const Origin& origin = {}) && {
+  void settle_with(Produce&& produce, [[maybe_unused]] const Origin& origin = {}) && {
     using Produced = std::invoke_result_t<Produce>;
     try {
       if constexpr (std::is_same_v<Produced, Promise<Value>>) {
