@@ -1,6 +1,5 @@
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
-pkg_check_modules(absl REQUIRED IMPORTED_TARGET absl_strings absl_time)
 find_package(nlohmann_json REQUIRED)
 find_package(SQLite3 REQUIRED GLOBAL)
 pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libdw>=0.188 libelf)
@@ -36,9 +35,13 @@ target_link_libraries(loopscope_settings PUBLIC loopscope_ingest PkgConfig::absl
 
 add_executable(loopscope
   cli/agent_command.cc cli/agent_log.cc cli/child.cc cli/commands.cc cli/exec_command.cc cli/find_agent.cc
-  cli/incident_commands.cc cli/launch.cc cli/main.cc cli/run_command.cc cli/run_findings.cc cli/tail_command.cc)
+  cli/incident_commands.cc cli/install_probe_command.cc cli/launch.cc cli/main.cc
+  cli/run_command.cc cli/run_findings.cc cli/tail_command.cc)
 target_link_libraries(loopscope PRIVATE
-  loopscope_api loopscope_settings loopscope_json loopscope_prometheus loopscope_text CLI11::CLI11 spdlog::spdlog)
+  loopscope_api loopscope_settings loopscope_json loopscope_otlp loopscope_prometheus loopscope_text
+  CLI11::CLI11 spdlog::spdlog)
 set_target_properties(loopscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(loopscope loopcore_node loopcore_preload)
+# Parsing a command line need not be quick, and CLI11 is slow to optimize.
+set_source_files_properties(cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS loopscope DESTINATION bin)

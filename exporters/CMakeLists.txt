@@ -1,4 +1,6 @@
 find_package(fmt REQUIRED GLOBAL)
+pkg_check_modules(absl REQUIRED IMPORTED_TARGET GLOBAL absl_strings absl_time)
+add_compile_definitions(LOOPSCOPE_VERSION="${PROJECT_VERSION}")
 
 # Each folder turns the API's messages into one output, and may use nothing else of loopscope.
 function(loopscope_exporter name)
@@ -8,5 +10,6 @@ function(loopscope_exporter name)
 endfunction()
 
 add_subdirectory(json)
+add_subdirectory(otlp)
 add_subdirectory(prometheus)
 add_subdirectory(text)

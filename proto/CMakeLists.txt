@@ -16,7 +16,7 @@ function(loopscope_proto_library target suffix protoc_flags)
     DEPENDS ${protos} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} SYSTEM PUBLIC ${generated})
-  target_compile_options(${target} PRIVATE -w)
+  target_compile_options(${target} PRIVATE -w -O1)
 endfunction()
 
 loopscope_proto_library(loopscope_proto .pb --cpp_out=${generated}
@@ -26,5 +26,8 @@ target_link_libraries(loopscope_proto PUBLIC PkgConfig::protobuf)
 loopscope_proto_library(loopscope_proto_grpc .grpc.pb
   "--grpc_out=${generated};--plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}" loopscope/v1/service)
 target_link_libraries(loopscope_proto_grpc PUBLIC loopscope_proto PkgConfig::grpc)
+
+loopscope_proto_library(loopscope_proto_otlp .pb --cpp_out=${generated} otlp/trace)
+target_link_libraries(loopscope_proto_otlp PUBLIC PkgConfig::protobuf)
 
 install(DIRECTORY loopscope DESTINATION share/loopscope/proto)

@@ -17,6 +17,14 @@ using namespace std::chrono_literals;
 
 constexpr int kLargestRequest = 64 * 1024;
 
+std::shared_ptr<grpc::ServerCredentials> credentials_of(const TcpListener& tcp) {
+  if (tcp.certificate.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  tls.pem_root_certs = tcp.client_authority;
+  tls.pem_key_cert_pairs.push_back({tcp.key, tcp.certificate});
+  return grpc::SslServerCredentials(tls);
+}
+
 class Service final : public v1::LoopscopeService::Service {
  public:
   Service(Fleet& fleet, IncidentStore& store) : fleet_(fleet), store_(store) {}
@@ -106,7 +114,7 @@ struct ApiServer::Running {
 };
 
 ApiServer::ApiServer(Fleet& fleet, IncidentStore& store, const std::filesystem::path& socket,
-                     const std::optional<std::string>& tcp_address)
+                     const std::optional<TcpListener>& tcp)
     : running_(std::make_unique<Running>(fleet, store)) {
   capture_grpc_log();
   grpc::EnableDefaultHealthCheckService(true);
@@ -116,14 +124,14 @@ ApiServer::ApiServer(Fleet& fleet, IncidentStore& store, const std::filesystem::
   builder.SetMaxReceiveMessageSize(kLargestRequest);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second agent would share a busy port.
   builder.AddListeningPort("unix:" + socket.string(), grpc::InsecureServerCredentials());
-  if (tcp_address) builder.AddListeningPort(*tcp_address, grpc::InsecureServerCredentials(), &tcp_port_);
+  if (tcp) builder.AddListeningPort(tcp->address, credentials_of(*tcp), &tcp_port_);
 
   // The socket must be private from its first moment, and gRPC binds it itself.
   const mode_t usual_mask = umask(0177);
   running_->server = builder.BuildAndStart();
   umask(usual_mask);
   if (!running_->server) {
-    throw std::runtime_error("cannot serve gRPC on " + tcp_address.value_or(socket.string()) + ": " +
+    throw std::runtime_error("cannot serve gRPC on " + (tcp ? tcp->address : socket.string()) + ": " +
                              last_grpc_error());
   }
   running_->server->GetHealthCheckService()->SetServingStatus(v1::LoopscopeService::service_full_name(), true);

@@ -10,12 +10,20 @@
 
 namespace loopscope {
 
+struct TcpListener {
+  std::string address;  ///< HOST:PORT.
+  // As PEM. With these, it speaks TLS and serves only clients that the authority vouches for.
+  std::string certificate{};
+  std::string key{};
+  std::string client_authority{};
+};
+
 /// Serves proto/loopscope/v1 over gRPC, with reflection and health checks.
 class ApiServer {
  public:
-  /// `tcp_address` is HOST:PORT. Throws, with a message for the user.
+  /// Throws, with a message for the user.
   ApiServer(Fleet& fleet, IncidentStore& store, const std::filesystem::path& socket,
-            const std::optional<std::string>& tcp_address);
+            const std::optional<TcpListener>& tcp);
   ApiServer(const ApiServer&) = delete;
   ApiServer& operator=(const ApiServer&) = delete;
   ~ApiServer();

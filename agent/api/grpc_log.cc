@@ -27,6 +27,8 @@ std::string last_grpc_error() {
   constexpr std::string_view kField = "os_error:\"";
   const std::string& line = last_line();
   const std::size_t field = line.rfind(kField);
+  if (line.find("secure server") != std::string::npos)
+    return "the certificate, its key or the client authority is not valid";
   if (field == std::string::npos) return line;
   const std::size_t start = field + kField.size();
   return line.substr(start, line.find('"', start) - start);

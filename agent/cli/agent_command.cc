@@ -6,6 +6,7 @@
 #include "agent/cli/agent_log.h"
 #include "agent/cli/commands.h"
 #include "agent/cli/metrics_servers.h"
+#include "agent/cli/trace_export.h"
 #include "agent/ingest/agent_folder.h"
 #include "agent/ingest/probe_server.h"
 #include "agent/model/fleet.h"
@@ -21,13 +22,26 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+std::optional<TcpListener> tcp_listener(const AgentOptions& options) {
+  const std::array files{&options.grpc_certificate, &options.grpc_key, &options.grpc_client_authority};
+  const bool has_none = std::ranges::all_of(files, &std::string::empty);
+  if (has_none && !options.grpc_address) return std::nullopt;
+  if (has_none && options.grpc_address->is_loopback()) return TcpListener{options.grpc_address->text()};
+  if (!options.grpc_address || std::ranges::any_of(files, &std::string::empty)) {
+    throw std::runtime_error(
+        "stacks are sensitive, so gRPC beyond loopback needs TLS and client authentication: give all of --grpc-addr, "
+        "--grpc-tls-cert, --grpc-tls-key and --grpc-client-ca");
+  }
+  return TcpListener{options.grpc_address->text(), otlp::read_pem_file("--grpc-tls-cert", options.grpc_certificate),
+                     otlp::read_pem_file("--grpc-tls-key", options.grpc_key),
+                     otlp::read_pem_file("--grpc-client-ca", options.grpc_client_authority)};
+}
+
 }  // namespace
 
 int agent_command(const AgentOptions& options) {
-  if (options.grpc_address && !options.grpc_address->is_loopback()) {
-    throw std::runtime_error("--grpc-addr " + options.grpc_address->text() +
-                             " is not a loopback address, and the API has no authentication");
-  }
+  const std::optional<TcpListener> tcp = tcp_listener(options);
+  const std::optional<otlp::Settings> otlp_settings = otlp::settings_from_environment();
   // Blocked before any thread starts, so that only sigwait below takes them.
   sigset_t stop;
   sigemptyset(&stop);
@@ -45,15 +59,18 @@ int agent_command(const AgentOptions& options) {
   IncidentStore store(state, folder.path(), diagnosis.retention, [&log](const std::string& why) {
     log.warn("store failed", {{"why", why}});
   });
-  Fleet fleet(diagnosis.thresholds(), {&log, &store});
-  const ApiServer api(fleet, store, folder.api_socket(),
-                      options.grpc_address ? std::optional(options.grpc_address->text()) : std::nullopt);
+  TraceExport traces(otlp_settings, diagnosis, [&log](const std::string& why) {
+    log.warn("export failed", {{"why", why}});
+  });
+  Fleet fleet(diagnosis.thresholds(), {&log, &store, &traces});
+  const ApiServer api(fleet, store, folder.api_socket(), tcp);
   std::optional<ProbeServer> probes(std::in_place, folder.probe_socket(), fleet.tick_interval(), fleet);
   // Last, so that /readyz answers only once everything else does.
   const MetricsServers metrics(fleet, options.metrics_addresses);
   log.info("agent ready",
            {{"dir", folder.path()},
             {"state_dir", state},
+            {"otlp", otlp_settings ? otlp_settings->shown_endpoint : ""},
             {"metrics", fmt::to_string(fmt::join(metrics.urls, ","))},
             {"grpc", options.grpc_address ? Address{options.grpc_address->host, api.tcp_port()}.text() : ""}});
 

@@ -32,6 +32,8 @@ struct DiagnosisOptions {
   std::optional<Nanos> sample_after;
   std::filesystem::path state_folder;
   Retention retention;
+  Nanos trace_threshold = std::chrono::milliseconds{10};
+  std::uint32_t trace_rate = 10;
 
   /// Sampling starts early enough that a stall which only just passes the threshold has a stack.
   [[nodiscard]] Thresholds thresholds() const { return {stall_threshold, sample_after.value_or(stall_threshold / 2)}; }
@@ -41,6 +43,10 @@ struct AgentOptions {
   std::filesystem::path folder;  ///< Empty for the default, here and below.
   std::vector<Address> metrics_addresses{{"127.0.0.1", 9788}};
   std::optional<Address> grpc_address;
+  // Paths of PEM files.
+  std::string grpc_certificate;
+  std::string grpc_key;
+  std::string grpc_client_authority;
   DiagnosisOptions diagnosis;
 };
 int agent_command(const AgentOptions& options);
@@ -67,6 +73,11 @@ struct TailOptions {
   bool json = false;
 };
 int tail_command(const TailOptions& options);
+
+struct InstallProbeOptions {
+  std::filesystem::path target;
+};
+int install_probe_command(const InstallProbeOptions& options);
 
 struct IncidentSource {
   std::filesystem::path folder;

@@ -13,8 +13,7 @@ namespace loopscope {
 namespace {
 
 std::string installed(const char* file) {
-  const auto path =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / LOOPSCOPE_PROBE_DIR / file;
+  const std::filesystem::path path = probe_folder() / file;
   // Node would refuse to start without it.
   if (access(path.c_str(), R_OK) != 0) {
     throw std::runtime_error(fmt::format("cannot read the probe {}: {}", path.string(), std::strerror(errno)));
@@ -54,9 +53,13 @@ void load_into_native_programs(const std::filesystem::path& library) {
 
 }  // namespace
 
+std::filesystem::path probe_folder() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / LOOPSCOPE_PROBE_DIR;
+}
+
 void load_probe_into(const std::vector<std::string>& command, const std::filesystem::path& folder) {
-  const std::string script = installed("node_modules/loopscope/register.cjs");
-  load_into_native_programs(installed("preload/libloopscope-preload.so"));
+  const std::string script = installed(kNodeProbe);
+  load_into_native_programs(installed(kPreloadProbe));
   const std::string flags = fmt::format("{} {}", variable("NODE_OPTIONS"), fmt::join(command, " "));
   if (flags.find("--experimental-permission") != std::string::npos ||
       flags.find("--experimental-policy") != std::string::npos) {

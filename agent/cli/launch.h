@@ -6,6 +6,11 @@
 
 namespace loopscope {
 
+/// Where this installation keeps the two files below, and what they need.
+std::filesystem::path probe_folder();
+inline constexpr const char* kNodeProbe = "node_modules/loopscope/register.cjs";
+inline constexpr const char* kPreloadProbe = "preload/libloopscope-preload.so";
+
 /// Sets this process's environment so that the command and its children load the probe, and report to the agent in
 /// `folder` (empty for the default). Throws if the probe is not installed beside this program.
 void load_probe_into(const std::vector<std::string>& command, const std::filesystem::path& folder);

@@ -69,6 +69,10 @@ void add_diagnosis(CLI::App& command, const std::string& state_fallback, Diagnos
   add_duration(command, "--retain", "Forget incidents after this long [30d]", options.retention.age);
   add_setting(command, "--retain-size", "SIZE", "Keep the store under this size [64MB]",
               [&options](const std::string& text) { options.retention.bytes = parse_size(text); });
+  add_duration(command, "--trace-threshold", "Export an iteration this busy over OTLP [10ms]", options.trace_threshold);
+  command.add_option("--trace-rate", options.trace_rate, "Export at most this many traces a second [10]")
+      ->check(CLI::Range(1, 1000))
+      ->envname("LOOPSCOPE_TRACE_RATE");
 }
 
 void add_incident_source(CLI::App& command, IncidentSource& source) {
@@ -131,8 +135,13 @@ int run_command_line(std::vector<std::string> words) {
                                     "loopscope agent --metrics-addr :9788", agent_command, agent);
   add_folder(agent_app, agent.folder);
   add_metrics_addresses(agent_app, "127.0.0.1:9788", agent.metrics_addresses);
-  add_setting(agent_app, "--grpc-addr", "HOST:PORT", "Serve gRPC over TCP too, on loopback [none]",
+  add_setting(agent_app, "--grpc-addr", "HOST:PORT",
+              "Serve gRPC over TCP too; beyond loopback it needs the next three [none]",
               [&agent](const std::string& text) { agent.grpc_address = parse_address(text); });
+  add_text(agent_app, "--grpc-tls-cert", "FILE", "The server's certificate, as PEM", agent.grpc_certificate);
+  add_text(agent_app, "--grpc-tls-key", "FILE", "Its key", agent.grpc_key);
+  add_text(agent_app, "--grpc-client-ca", "FILE", "Clients need a certificate from this authority",
+           agent.grpc_client_authority);
   add_diagnosis(agent_app, "the XDG state folder", agent.diagnosis);
 
   ExecOptions exec{program};
@@ -168,6 +177,12 @@ int run_command_line(std::vector<std::string> words) {
   show_app.add_option("ID", show.id, "Its id, or the start of it")->required();
   add_incident_source(show_app, show.source);
   add_json_flag(show_app, "As JSON", show.json);
+
+  InstallProbeOptions install;
+  CLI::App& install_app =
+      add_command("install-probe", "Copy the probes into a folder that a program's container shares",
+                  "loopscope install-probe /loopscope/probe", install_probe_command, install);
+  install_app.add_option("FOLDER", install.target, "Where to put them")->required();
 
   try {
     std::ranges::reverse(words);  // The order that CLI11 wants.

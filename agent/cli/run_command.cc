@@ -4,11 +4,13 @@
 #include <cstdio>
 #include <cstring>
 
+#include "agent/api/grpc_log.h"
 #include "agent/cli/child.h"
 #include "agent/cli/commands.h"
 #include "agent/cli/launch.h"
 #include "agent/cli/metrics_servers.h"
 #include "agent/cli/run_findings.h"
+#include "agent/cli/trace_export.h"
 #include "agent/ingest/agent_folder.h"
 #include "agent/ingest/probe_server.h"
 #include "agent/model/fleet.h"
@@ -81,7 +83,15 @@ std::string why_no_loop(const RunOptions& options, const RunFindings& findings) 
 /// Returns once the child has exited, and says whether it ran at all.
 bool watch(Child& child, const AgentFolder& folder, const RunOptions& options, RunFindings& findings) {
   const DiagnosisOptions& diagnosis = options.diagnosis;
-  std::vector<Observer*> observers{&findings};
+  std::optional<otlp::Settings> otlp_settings;
+  try {
+    otlp_settings = otlp::settings_from_environment();
+  } catch (const std::invalid_argument& error) {
+    say(std::string("traces are not exported: ") + error.what());
+  }
+  capture_grpc_log();
+  TraceExport traces(otlp_settings, diagnosis, &say);
+  std::vector<Observer*> observers{&findings, &traces};
   std::optional<IncidentStore> store;
   if (!diagnosis.state_folder.empty())
     observers.push_back(&store.emplace(diagnosis.state_folder, folder.path(), diagnosis.retention, &say));

@@ -29,6 +29,7 @@ struct LoopIdentity {
     message.set_process(slot.process);
     message.set_loop(loop);
     if constexpr (requires { message.pid(); }) message.set_pid(process.pid);
+    if constexpr (requires { message.host(); }) message.set_host(process.host);
     if constexpr (requires { message.service_version(); }) message.set_service_version(process.service_version);
   }
 };

@@ -107,7 +107,6 @@ v1::Incident new_incident(const LoopIdentity& loop, const char* kind, Instant st
   const std::string key = fmt::format("{} {} {} {} {}", kind, loop.process.uid, loop.process.instance, loop.loop_number,
                                       start.time_since_epoch().count());
   incident.set_id(fmt::format("{:012x}", std::hash<std::string>{}(key) >> 16U));
-  incident.set_host(loop.process.host);
   incident.set_kind(kind);
   *incident.mutable_start_time() = loop.time_of(start);
   incident.set_duration_seconds(seconds(bounded(duration)));
@@ -146,6 +145,8 @@ v1::Span stall_span(const v1::Incident& stall, std::uint64_t iteration) {
   span.set_process(stall.process());
   span.set_loop(stall.loop());
   span.set_pid(stall.pid());
+  span.set_service_version(stall.service_version());
+  span.set_host(stall.host());
   span.set_kind("stall");
   *span.mutable_start_time() = stall.start_time();
   span.set_duration_seconds(stall.duration_seconds());

@@ -144,9 +144,9 @@ void WatchedLoop::follow_open_stall() {
 void WatchedLoop::report_stall(const segment::Stall& untrusted, const char* state) {
   v1::Incident incident = to_message(*identity_, untrusted, segment_->names);
   incident.set_state(state);
-  const bool is_open = incident.state() == "open";
+  const bool counts = incident.state() != "open" && incident.phase() != kPhaseNames[segment::Phase::kStartup];
   const Cause cause = detective_->stall_seen(now_, untrusted, std::move(incident));
-  if (is_open) return;
+  if (!counts) return;
   ++totals_.agent.stalls[cause];
   totals_.agent.stall_duration.observe(bounded(untrusted.duration));
 }
@@ -198,6 +198,7 @@ v1::Loop WatchedLoop::describe(const Totals& offset) {
   loop.set_libuv_version(identity_->process.libuv_version);
   *loop.mutable_attach_time() = identity_->time_of(attached_at_);
   loop.set_attached(true);
+  loop.set_uptime_seconds(seconds(bounded(now_ - bounded(attached_at_))));
   loop.set_state(state_name(activity_.state));
   if (open_stall_) loop.set_blocked_seconds(seconds(open_stall_->duration));
 

@@ -109,7 +109,10 @@ bool NativeModule::is_foreign(std::string_view path) {
 }
 
 NativeModule::NativeModule(Dwfl_Module* module, std::string path, bool is_program, std::uint64_t base)
-    : module_(module), path_(std::move(path)), is_own_(is_program || !is_foreign(path_)), base_(base) {
+    : module_(module),
+      path_(std::move(path)),
+      is_own_(is_program ? !path_.ends_with("/node") && !path_.ends_with("/nodejs") : !is_foreign(path_)),
+      base_(base) {
   const unsigned char* bits = nullptr;
   GElf_Addr where = 0;
   Dwarf_Addr bias = 0;

@@ -42,6 +42,7 @@ constexpr Metric kStalls{"stalls_total", kCounter, "Stalls that are over."};
 constexpr Metric kStallDuration{"stall_duration_seconds", kHistogram, "Duration of stalls that are over."};
 constexpr Metric kGcDuration{"gc_duration_seconds", kHistogram, "Duration of garbage collection pauses."};
 constexpr Metric kLoopInfo{"loop_info", kGauge, "1 while a loop is attached."};
+constexpr Metric kUptime{"uptime_seconds", kGauge, "Time since the probe attached to the loop."};
 constexpr Metric kDropped{"dropped_events_total", kCounter, "Stalls and late timers overwritten before being read."};
 constexpr Metric kAgentInfo{"agent_info", kGauge, "1, with the agent's version."};
 constexpr Metric kThreshold{"agent_stall_threshold_seconds", kGauge, "Busy time without polling that is a stall."};
@@ -50,6 +51,8 @@ constexpr Metric kAgentLoops{"agent_loops", kGauge, "Attached loops."};
 constexpr Metric kStreamClients{"agent_stream_clients", kGauge, "Open span streams."};
 constexpr Metric kStreamLost{"agent_stream_lost_spans_total", kCounter, "Spans that stream clients did not get."};
 constexpr Metric kStoreHealthy{"agent_store_healthy", kGauge, "1 while incidents reach the disk."};
+constexpr Metric kOtlpExported{"agent_otlp_exported_spans_total", kCounter, "Spans that the backend accepted."};
+constexpr Metric kOtlpDropped{"agent_otlp_dropped_spans_total", kCounter, "Spans that did not reach the backend."};
 constexpr Metric kRefusals{"agent_refusals_total", kCounter, "Connections, segments and streams turned away."};
 
 Labels with(Labels labels, const char* name, const std::string& value) {
@@ -125,6 +128,7 @@ void add_gauges(Families& families, const Labels& labels, const v1::Loop& loop) 
                            {"runtime_version", loop.runtime_version()},
                            {"libuv_version", loop.libuv_version()}});
   families.add(kLoopInfo, std::move(info), 1);
+  families.add(kUptime, labels, loop.uptime_seconds());
   for (const auto& queue : loop.queues()) {
     families.add(kQueueDepth, with(labels, "queue", queue.queue()), queue.depth());
     families.add(kQueuePeak, with(labels, "queue", queue.queue()), queue.peak());
@@ -144,6 +148,12 @@ void add_agent(Families& families, const v1::AgentHealth& agent) {
   families.add(kStreamLost, {}, static_cast<double>(agent.stream_lost_spans()));
   for (const auto& [reason, count] : std::map(agent.refusals().begin(), agent.refusals().end())) {
     families.add(kRefusals, {{"reason", reason}}, static_cast<double>(count));
+  }
+  if (!agent.has_otlp()) return;
+  families.add(kOtlpExported, {}, static_cast<double>(agent.otlp().exported_spans()));
+  for (const auto& [reason, count] :
+       std::map(agent.otlp().dropped_spans().begin(), agent.otlp().dropped_spans().end())) {
+    families.add(kOtlpDropped, {{"reason", reason}}, static_cast<double>(count));
   }
 }
 

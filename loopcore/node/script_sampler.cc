@@ -56,7 +56,12 @@ bool ScriptSampler::ask() {
   const segment::Progress& progress = segment_.progress;
   const bool is_starting = progress.phase == static_cast<std::uint64_t>(segment::Phase::kStartup);
   const bool sees_callbacks = (segment_.identity.abilities & segment::kCallbackTimes) != 0;
-  if (!header || (sees_callbacks && !is_starting && progress.callback_since.load() == Instant{})) return false;
+  if (!header) return true;
+  // A native stack makes the agent load Node's symbols, which is slow. A moment between two callbacks is not worth
+  // that.
+  const bool is_outside_scripts = sees_callbacks && !is_starting && progress.callback_since.load() == Instant{};
+  const std::pair moment{header->iteration_since, progress.callbacks.load()};
+  if (is_outside_scripts) return std::exchange(last_outside_scripts_, moment) != moment;
 
   if (!exact_) exact_ = std::make_unique<Taken>();
   owes_sample_ = true;

@@ -63,6 +63,7 @@ class ScriptSampler final : public StackSource {
   bool owes_sample_ = false;
   bool was_in_native_code_ = false;
   Instant asked_in_;
+  std::pair<Instant, std::uint64_t> last_outside_scripts_;
 };
 
 }  // namespace loopcore::node

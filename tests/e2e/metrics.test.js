@@ -6,6 +6,7 @@ const { test } = require('node:test');
 const { get, startAgent } = require('./support/agent');
 const { near } = require('./support/checks');
 const { build, nodeCase, root } = require('./support/processes');
+const { startBackend } = require('./support/otlp');
 const { assertPromtoolClean } = require('./support/prometheus');
 
 test('forever: blocked and busy time grow during the block, and the stall is counted at death', async (t) => {
@@ -41,7 +42,7 @@ test('two scrapers, on IPv4 and IPv6, see the same counts', async (t) => {
 });
 
 test('the scrape is clean, small, and as docs/metrics.md describes it', async (t) => {
-  const agent = await startAgent(t);
+  const agent = await startAgent(t, { env: { OTEL_EXPORTER_OTLP_ENDPOINT: (await startBackend(t, 'http')).url } });
   await agent.watch(nodeCase('queues', 'stuck_writes')).says('ready');
   await agent.watch([`${build}/examples/echo_server`]).says('port');
   const scrape = await agent.scrapeWhen((now) => now.one('agent_loops') === 2);

@@ -117,13 +117,14 @@ test('loops are listed over TCP too, and the socket is private', async (t) => {
 
 test('health and reflection', async (t) => {
   const agent = await startAgent(t);
-  const client = apiOf(t, agent, 'standard.proto', ({ standard: { Standard } }) => {
+  const pick = ({ standard: { Standard } }) => {
     const service = {
       Check: { ...Standard.service.Check, path: '/grpc.health.v1.Health/Check' },
       Reflect: { ...Standard.service.Reflect, path: '/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo' },
     };
     return require('@grpc/grpc-js').makeClientConstructor(service, 'Standard');
-  });
+  };
+  const client = apiOf(t, agent, { file: 'standard.proto', pick });
   const name = 'loopscope.v1.LoopscopeService';
   const SERVING = 1;
   for (const service of ['', name]) assert.equal((await client.call('Check', { service })).status, SERVING);

@@ -119,7 +119,7 @@ TEST_F(FleetTest, AnotherUserNeverInheritsASlot) {
 
 TEST_F(FleetTest, StallsThatNoAgentReadAreCountedAsDropped) {
   FakeLoop loop;
-  for (int i = 0; i < 300; ++i) loop.segment->stalls.push({.start = Instant{i * 3h}, .duration = 2h});
+  for (int i = 0; i < 300; ++i) loop.segment->stalls.push({.start = Instant{i * 3h}, .duration = 2h, .phases = {{2h}}});
   connect(loop);
   const v1::Loop seen = fleet_->list_slots().loops(0);
   EXPECT_EQ(seen.stall_duration().count(), 255U);

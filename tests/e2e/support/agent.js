@@ -47,13 +47,16 @@ class Scrape {
 }
 
 class Agent {
-  constructor(t, { dir = newFolder(), flags = [], env, metrics = '127.0.0.1:0' } = {}) {
-    Object.assign(this, { t, dir, flags, env, metrics });
+  constructor(
+    t,
+    { dir = newFolder(), flags = [], env, metrics = '127.0.0.1:0', launch = (...words) => [loopscope, ...words] } = {},
+  ) {
+    Object.assign(this, { t, dir, flags, env, metrics, launch });
   }
 
   /** Again after a stop, it has the same folder and port. */
   async start() {
-    const command = [loopscope, 'agent', '--dir', this.dir, '--metrics-addr', this.metrics, ...this.flags];
+    const command = this.launch('agent', '--dir', this.dir, '--metrics-addr', this.metrics, ...this.flags);
     this.process = start(this.t, command, { env: { XDG_STATE_HOME: this.dir, ...this.env } });
     const [line] = await this.logs(/.*msg="agent ready".*\n/);
     this.urls = line.match(/metrics=(\S+)/)[1].split(',');

@@ -1,0 +1,120 @@
+'use strict';
+
+const { distribution, graph, labelVariable, linkToTraces, newDashboard, traceTable } = require('./panels');
+
+const chosen = 'service_name="$service", instance="$instance", process="$process", loop="$loop"';
+
+/** @type {(metric: string) => string} */
+const rate = (metric) => `rate(loopscope_${metric}{${chosen}}[$__rate_interval])`;
+/** @type {(histogram: string) => Record<string, string>} */
+const buckets = (histogram) => ({ '{{le}}': `sum by (le) (${rate(`${histogram}_seconds_bucket`)})` });
+/** @type {(kind: string) => string} */
+const spans = (kind) =>
+  '{ resource.service.name = "${service}" && span.loopscope.process = "${process}" && ' +
+  `span.loopscope.loop = "\${loop}" && span.loopscope.kind = "${kind}" }`;
+/** @type {(kind: string) => ReturnType<typeof linkToTraces>} */
+const to = (kind) => linkToTraces(spans(kind));
+
+module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
+  .withVariable(labelVariable('service', 'service_name', ''))
+  .withVariable(labelVariable('instance', 'instance', 'service_name="$service"'))
+  .withVariable(labelVariable('process', 'process', 'service_name="$service", instance="$instance"'))
+  .withVariable(labelVariable('loop', 'loop', 'service_name="$service", instance="$instance", process="$process"'))
+  .withPanel(
+    traceTable(
+      'Stalls',
+      'Each row has the line that blocked this loop, on any instance of the service. Open it for the host, the stack and the request.',
+      spans('stall'),
+    ),
+  )
+  .withPanel(
+    graph({
+      title: 'Time per phase',
+      description:
+        'The share of time spent in each phase. The stack adds up to utilization, and an iteration counts once it ends.',
+      unit: 'percentunit',
+      stacked: true,
+      queries: { '{{phase}}': rate('phase_duration_seconds_sum') },
+      link: to('phase'),
+    }),
+  )
+  .withPanel(
+    graph({
+      title: 'Blocked',
+      description:
+        'The age of the open stall at each scrape. Stalls that fall between two scrapes show in the table alone.',
+      unit: 's',
+      queries: { blocked: `loopscope_blocked_seconds{${chosen}}` },
+      link: to('stall'),
+    }),
+  )
+  .withPanel(
+    distribution({
+      title: 'Callback duration',
+      description:
+        'Callbacks per second in each range. Anything in the upper rows delays every other request by as much.',
+      unit: 's',
+      queries: buckets('callback_duration'),
+      link: to('callback'),
+    }),
+  )
+  .withPanel(
+    distribution({
+      title: 'Timer lateness',
+      description: 'Firings per second, by how long after they were due. Up to 2 ms is rounding.',
+      unit: 's',
+      queries: buckets('timer_lateness'),
+      link: to('timer'),
+    }),
+  )
+  .withPanel(
+    distribution({
+      title: 'Thread-pool wait',
+      description:
+        'How long file, crypto and DNS jobs wait for a thread. In Node these are samples, and one high cell can be a whole backlog.',
+      unit: 's',
+      queries: buckets('thread_pool_wait'),
+      link: to('iteration'),
+    }),
+  )
+  .withPanel(
+    graph({
+      title: 'Queue depths',
+      description:
+        'The most entries in each queue during the last minute. A rising accept queue is connections that nobody answers.',
+      unit: 'short',
+      queries: { '{{queue}}': `loopscope_queue_depth_peak{${chosen}, queue!="thread_pool"}` },
+      link: to('iteration'),
+    }),
+  )
+  .withPanel(
+    graph({
+      title: 'Thread-pool jobs',
+      description: 'Unfinished jobs. Beyond the size of the pool, 4 by default, they wait.',
+      unit: 'short',
+      queries: {
+        now: `loopscope_queue_depth{${chosen}, queue="thread_pool"}`,
+        'peak of the last minute': `loopscope_queue_depth_peak{${chosen}, queue="thread_pool"}`,
+      },
+      link: to('iteration'),
+    }),
+  )
+  .withPanel(
+    graph({
+      title: 'Garbage collection',
+      description:
+        'The share of time for which the loop is paused. Above 10%, look at allocation or the heap limit. Node only.',
+      unit: 'percentunit',
+      queries: { paused: rate('gc_duration_seconds_sum') },
+      link: to('gc'),
+    }),
+  )
+  .withPanel(
+    graph({
+      title: 'Handles',
+      description: 'Open libuv handles by type. A line that only ever rises is a leak.',
+      unit: 'short',
+      queries: { '{{type}}': `loopscope_handles{${chosen}} > 0` },
+      link: to('iteration'),
+    }),
+  );

@@ -1,0 +1,109 @@
+'use strict';
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const { test } = require('node:test');
+const YAML = require('yaml');
+const { startAgent } = require('./support/agent');
+const { until } = require('./support/checks');
+const { startBackend } = require('./support/otlp');
+const { complete, fixture, newFolder, root } = require('./support/processes');
+const { startPrometheus } = require('./support/prometheus');
+
+const read = (file) => fs.readFileSync(`${root}/${file}`, 'utf8');
+const dashboards = ['fleet', 'loop'].map((name) => JSON.parse(read(`dashboards/grafana/${name}.json`)));
+const panels = dashboards.flatMap((dashboard) => dashboard.panels);
+const targets = panels.flatMap((panel) => panel.targets);
+const { rules } = YAML.parse(read('dashboards/prometheus/rules.yml')).groups[0];
+
+function fillIn(query, values) {
+  return query.replace(
+    /\$\{(\w+)(?::\w+)?\}|\$(\w+)/g,
+    (_all, braced, bare) => values[braced ?? bare] ?? assert.fail(query),
+  );
+}
+
+test('the committed dashboards are what their source generates', async () => {
+  const folder = newFolder();
+  await complete([process.execPath, `${root}/dashboards/source/generate.js`, folder]);
+  for (const name of ['fleet', 'loop'])
+    assert.equal(fs.readFileSync(`${folder}/${name}.json`, 'utf8'), read(`dashboards/grafana/${name}.json`));
+});
+
+test('each panel has an id, a unit, a description and a way to the traces', () => {
+  for (const { id, title, type, description, datasource, fieldConfig } of panels) {
+    assert.ok(id > 0 && description.length > 40 && fieldConfig.defaults.unit, title);
+    assert.match(datasource.uid, /^\$\{(prometheus|tempo)\}$/);
+    if (type !== 'table') assert.match(fieldConfig.defaults.links[0].url, /^\/(explore|d\/loopscope-loop)\?/);
+  }
+});
+
+test('each alert fires, stays silent, and has its entry in the runbook', async () => {
+  const { status, stdout, stderr } = await complete(['promtool', 'test', 'rules', fixture('rules-test.yml')]);
+  assert.equal(status, 0, stdout + stderr);
+  assert.equal(rules.length, 9);
+  for (const { alert, annotations } of rules) {
+    assert.ok(fs.readFileSync(fixture('rules-test.yml'), 'utf8').includes(`alertname="${alert}"`), alert);
+    assert.equal(annotations.runbook_url, `docs/runbook.md#${alert.toLowerCase()}`);
+    assert.ok(read('docs/runbook.md').includes(`\n## ${alert}\n`), alert);
+  }
+});
+
+test('every query returns data about real faults, and every TraceQL query uses what is sent', async (t) => {
+  const backend = await startBackend(t, 'http');
+  const agent = await startAgent(t, { env: backend.env });
+  const prometheus = await startPrometheus(t, agent);
+  const app = await agent.watchObedient('shop');
+  await prometheus.scraped();
+  for (const order of ['timers 50', 'pool 40', 'collect', 'late 300', 'block 200']) await app.order(order);
+  app.child.stdin.write('forever\n');
+  await prometheus.holds('loopscope_blocked_seconds > 2');
+
+  const values = { service: 'shop', instance: agent.metrics, process: '0', loop: 'main', __rate_interval: '5m' };
+  for (const { title, targets: own } of panels.filter(({ type }) => type !== 'table')) {
+    const results = await Promise.all(own.map(({ expr }) => prometheus.query(fillIn(expr, values))));
+    assert.ok(
+      results.every((samples) => samples.length > 0),
+      `a query of "${title}" returns nothing`,
+    );
+    assert.ok(
+      results.flat().some(({ value }) => Number(value[1]) > 0),
+      `"${title}" shows only zeros`,
+    );
+  }
+  for (const { query, name } of dashboards
+    .flatMap(({ templating }) => templating.list)
+    .filter(({ type }) => type === 'query')) {
+    const [, selector, label] = fillIn(query, values).match(/^label_values\((.*), (\w+)\)$/);
+    assert.equal((await prometheus.query(selector))[0].metric[label], values[name]);
+  }
+
+  // An alert returns nothing until it is due, so each of its comparisons is run without its threshold too.
+  for (const { expr } of rules) {
+    await prometheus.query(expr);
+    for (const term of expr.replace(/ and \((.*)\)$/, ' or $1').split(' or ')) {
+      const measure = term.replace(/ (>|==) [\d.]+$/, '');
+      assert.ok(measure !== term && (await prometheus.query(measure)).length > 0, `no data for ${term}`);
+    }
+  }
+
+  const { parser } = await import('@grafana/lezer-traceql');
+  const linked = panels
+    .map((panel) => panel.fieldConfig.defaults.links?.[0].url.match(/panes=(.*)/)?.[1])
+    .filter(Boolean)
+    .map((panes) => JSON.parse(decodeURIComponent(panes)).a.queries[0].query);
+  const queries = [...targets.map((target) => target.query).filter(Boolean), ...linked].map((query) =>
+    fillIn(query, values),
+  );
+  assert.ok(queries.length >= 10);
+  for (const query of queries) {
+    parser.configure({ strict: true }).parse(query);
+    const conditions = [...query.matchAll(/(span|resource)\.([\w.]+)(?: =~? "(.*?)")?/g)];
+    const meets = (span) =>
+      conditions.every(([, scope, key, value]) => {
+        const sent = (scope === 'span' ? span.attributes : span.resource)[key];
+        return value === undefined ? sent !== undefined : sent === value;
+      });
+    await until(() => backend.spans.some(meets), `a span that matches ${query}`);
+  }
+});
