@@ -77,7 +77,7 @@ need_build_tools() { need_packages "${build_packages[@]}"; }
 
 need_test_tools() {
   need_packages "${build_packages[@]}" libgtest-dev libgmock-dev wrk bind9-libs lua5.1 lua-luv python3-uvloop \
-    openssl binutils bsdutils util-linux
+    openssl binutils bsdutils util-linux clang-16 libclang-rt-16-dev
   need_server promtool prometheus
   need_server named bind9
   need_npm_packages

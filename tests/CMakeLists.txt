@@ -1,3 +1,6 @@
 add_subdirectory(fixtures)
 add_subdirectory(unit)
 add_subdirectory(e2e)
+if(LOOPSCOPE_SANITIZE MATCHES fuzzer)
+  add_subdirectory(fuzz)
+endif()

@@ -17,8 +17,13 @@ struct MetricsServers {
   MetricsServers(Fleet& fleet, const std::vector<Address>& addresses) {
     for (const Address& address : addresses) {
       try {
-        const int port =
-            servers.emplace_back(address.host, address.port, [&fleet] { return fleet.list_slots(); }).port();
+        const int port = servers
+                             .emplace_back(
+                                 address.host, address.port, [&fleet] { return fleet.list_slots(); },
+                                 [&fleet](const char* why) {
+                                   fleet.refused({Refusal::kLimit, why}, std::nullopt);
+                                 })
+                             .port();
         urls.push_back(fmt::format("http://{}/metrics", Address{address.host, port}.text()));
       } catch (const std::system_error& error) {
         throw std::runtime_error(fmt::format("cannot serve metrics on {}: {}; choose another --metrics-addr",

@@ -16,6 +16,7 @@ Fleet::Fleet(Thresholds thresholds, std::vector<Observer*> observers)
       refusals_{{Refusal::kLimit, 0}, {Refusal::kMalformed, 0}, {Refusal::kVersion, 0}},
       symbolizer_([this](ConnectionId id, const segment::SampleHeader& untrusted, StackSample sample) {
         const std::lock_guard lock(mutex_);
+        ++stack_samples_;
         if (Detective* detective = detective_of(id, untrusted))
           detective->add(untrusted.iteration_since, std::move(sample));
       }) {
@@ -60,6 +61,7 @@ v1::ListLoopsResponse Fleet::list_attached(v1::Loop (WatchedLoop::*figures)()) {
   health.set_version(LOOPSCOPE_VERSION);
   health.set_stall_threshold_seconds(seconds(thresholds_.stall));
   health.set_processes(static_cast<std::uint32_t>(processes_.size()));
+  health.set_stack_samples(stack_samples_);
   health.set_loops(static_cast<std::uint32_t>(loops_));
   health.mutable_refusals()->insert(refusals_.begin(), refusals_.end());
   for (Observer* observer : observers_) observer->describe(health);
@@ -85,6 +87,9 @@ void Fleet::segment_offered(ConnectionId id, MappedSegment segment) {
     break;
   }
   if (loops_ >= kMostLoops) throw Refusal(Refusal::kLimit, std::to_string(kMostLoops) + " loops are attached already");
+  if (process.loops.size() >= kMostLoopsOfAProcess) {
+    throw Refusal(Refusal::kLimit, "it has " + std::to_string(kMostLoopsOfAProcess) + " loops attached already");
+  }
   if (detectives_.contains({id, segment->identity.loop_number}))
     throw Refusal(Refusal::kMalformed, "it offered one loop twice");
   if (!process.slot) {

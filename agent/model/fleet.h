@@ -20,6 +20,7 @@ namespace loopscope {
 class Fleet final : public ProbeEvents, private Observer {
  public:
   static constexpr std::size_t kMostLoops = 4096;
+  static constexpr std::size_t kMostLoopsOfAProcess = 1024;
   /// How long an exited loop's last counts stay: several of even the slowest scrape intervals.
   static constexpr std::chrono::minutes kLinger{5};
 
@@ -83,6 +84,7 @@ class Fleet final : public ProbeEvents, private Observer {
   SlotTable slots_;
   std::map<ConnectionId, Process> processes_;
   std::size_t loops_ = 0;
+  std::uint64_t stack_samples_ = 0;
   std::deque<Departed> departed_;
   std::map<std::string, std::uint64_t> refusals_;
   std::map<std::pair<ConnectionId, std::uint32_t>, Assignment> detectives_;

@@ -28,6 +28,14 @@ std::int64_t unix_ms_now() {
       .count();
 }
 
+/// A clock that is stepped ahead by mistake must not empty the store.
+std::int64_t steady_unix_ms() {
+  static const auto started = std::chrono::steady_clock::now();
+  static const std::int64_t started_unix_ms = unix_ms_now();
+  const auto running = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::steady_clock::now() - started);
+  return std::min(unix_ms_now(), started_unix_ms + running.count());
+}
+
 /// FNV-1a, because keys that are stored must come out the same in every release.
 std::string group_of(const v1::Incident& incident) {
   const v1::Frame& culprit = incident.culprit();
@@ -174,7 +182,7 @@ void IncidentDatabase::put(v1::Incident incident, const std::string& writer) {
 
 void IncidentDatabase::prune(const Retention& retention) {
   const std::int64_t age_ms = std::chrono::duration_cast<std::chrono::milliseconds>(retention.age).count();
-  connection_.run("DELETE FROM incidents WHERE written_ms < ? AND NOT is_open", unix_ms_now() - age_ms);
+  connection_.run("DELETE FROM incidents WHERE written_ms < ? AND NOT is_open", steady_unix_ms() - age_ms);
 
   const auto bytes_used = [this] {
     return (connection_.number("PRAGMA page_count") - connection_.number("PRAGMA freelist_count")) *

@@ -28,24 +28,36 @@ int find_debug_file(Dwfl_Module* module, void** user, const char* name, Dwarf_Ad
              : dwfl_build_id_find_debuginfo(module, user, name, base, file, link, crc, found);
 }
 
-const Dwfl_Callbacks kFileCallbacks{
-    .find_elf = [](Dwfl_Module*, void**, const char*, Dwarf_Addr, char**, Elf**) { return -1; },
-    .find_debuginfo = &find_debug_file,
+/// Left to itself libdw would map the file, and die of SIGBUS if that were overwritten or cut short. This reads it.
+int open_module(Dwfl_Module* /*module*/, void** user, const char* /*name*/, Dwarf_Addr /*base*/, char** /*file*/,
+                Elf** elf) {
+  const int descriptor = *user != nullptr ? static_cast<Descriptor*>(std::exchange(*user, nullptr))->release() : -1;
+  *elf = elf_begin(descriptor, ELF_C_READ, nullptr);
+  return descriptor;
+}
+
+const Dwfl_Callbacks kFileCallbacks{.find_elf = &open_module, .find_debuginfo = &find_debug_file};
+
+struct Placement {
+  std::uint64_t bias;  ///< What was added to the file's addresses.
+  std::uint64_t start;
 };
 
-/// What was added to the file's addresses, from where its code was mapped.
-std::optional<std::uint64_t> load_bias(int descriptor, const ModuleFile& mapping) {
+/// From where its code was mapped.
+std::optional<Placement> placement_of(int descriptor, const ModuleFile& mapping) {
   struct stat status {};
   if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   elf_version(EV_CURRENT);
   const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(descriptor, ELF_C_READ, nullptr), &elf_end);
+  std::optional<std::uint64_t> lowest;
   GElf_Phdr header{};
   for (int i = 0; gelf_getphdr(elf.get(), i, &header) != nullptr; ++i) {
+    if (header.p_type != PT_LOAD) continue;
+    if (!lowest) lowest = header.p_vaddr & -header.p_align;
     const bool is_mapped = header.p_offset < mapping.file_offset + (mapping.end - mapping.start) &&
                            mapping.file_offset < header.p_offset + header.p_filesz;
-    if (header.p_type == PT_LOAD && (header.p_flags & PF_X) != 0 && is_mapped) {
-      return mapping.start - mapping.file_offset + header.p_offset - header.p_vaddr;
-    }
+    const std::uint64_t bias = mapping.start - mapping.file_offset + header.p_offset - header.p_vaddr;
+    if ((header.p_flags & PF_X) != 0 && is_mapped) return Placement{bias, bias + *lowest};
   }
   return std::nullopt;
 }
@@ -63,17 +75,22 @@ void NativeSymbols::add_module(ProbeMessage message) {
                         }) > 0;
 
   const std::string path = valid_utf8(untrusted->path.view());
-  const auto bias = replaces ? std::nullopt : load_bias(message.descriptor.get(), *untrusted);
+  const auto placement = replaces ? std::nullopt : placement_of(message.descriptor.get(), *untrusted);
   Dwfl_Module* module = nullptr;
-  if (bias) {
+  if (placement && placement->start <= untrusted->start) {
     dwfl_report_begin_add(session_.get());
-    module = dwfl_report_elf(session_.get(), path.c_str(), path.c_str(), message.descriptor.get(), *bias, true);
-    if (module != nullptr) message.descriptor.release();
+    module = dwfl_report_module(session_.get(), path.c_str(), placement->start, untrusted->end);
     dwfl_report_end(session_.get(), nullptr, nullptr);
   }
-  modules_.emplace(untrusted->end, Mapped{untrusted->start,
-                                          {module, path, untrusted->is_program != 0,
-                                           bias.value_or(untrusted->start - untrusted->file_offset)}});
+  if (void** user = nullptr; module != nullptr) {
+    dwfl_module_info(module, &user, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+    *user = &message.descriptor;
+    Dwarf_Addr bias = 0;
+    dwfl_module_getelf(module, &bias);
+    *user = nullptr;
+  }
+  const std::uint64_t base = placement ? placement->bias : untrusted->start - untrusted->file_offset;
+  modules_.emplace(untrusted->end, Mapped{untrusted->start, {module, path, untrusted->is_program != 0, base}});
 }
 
 NativeModule* NativeSymbols::module_at(std::uint64_t address) {

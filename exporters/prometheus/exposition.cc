@@ -53,6 +53,7 @@ constexpr Metric kStreamLost{"agent_stream_lost_spans_total", kCounter, "Spans t
 constexpr Metric kStoreHealthy{"agent_store_healthy", kGauge, "1 while incidents reach the disk."};
 constexpr Metric kOtlpExported{"agent_otlp_exported_spans_total", kCounter, "Spans that the backend accepted."};
 constexpr Metric kOtlpDropped{"agent_otlp_dropped_spans_total", kCounter, "Spans that did not reach the backend."};
+constexpr Metric kStackSamples{"agent_stack_samples_total", kCounter, "Stacks that probes have taken."};
 constexpr Metric kRefusals{"agent_refusals_total", kCounter, "Connections, segments and streams turned away."};
 
 Labels with(Labels labels, const char* name, const std::string& value) {
@@ -144,6 +145,7 @@ void add_agent(Families& families, const v1::AgentHealth& agent) {
   families.add(kAgentProcesses, {}, agent.processes());
   families.add(kAgentLoops, {}, agent.loops());
   families.add(kStoreHealthy, {}, agent.store_problem().empty() ? 1 : 0);
+  families.add(kStackSamples, {}, static_cast<double>(agent.stack_samples()));
   families.add(kStreamClients, {}, agent.stream_clients());
   families.add(kStreamLost, {}, static_cast<double>(agent.stream_lost_spans()));
   for (const auto& [reason, count] : std::map(agent.refusals().begin(), agent.refusals().end())) {

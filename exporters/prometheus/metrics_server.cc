@@ -1,9 +1,8 @@
 #include "exporters/prometheus/metrics_server.h"
 
-#include <httplib.h>
-
 #include <system_error>
 
+#include "exporters/prometheus/bounded_server.h"
 #include "exporters/prometheus/exposition.h"
 
 namespace loopscope::prometheus {
@@ -17,11 +16,10 @@ void set_socket_options(socket_t socket) {
 
 }  // namespace
 
-MetricsServer::MetricsServer(const std::string& host, int port, std::function<v1::ListLoopsResponse()> collect)
-    : server_(std::make_unique<httplib::Server>()), port_(port) {
+MetricsServer::MetricsServer(const std::string& host, int port, std::function<v1::ListLoopsResponse()> collect,
+                             std::function<void(const char*)> refused)
+    : server_(std::make_unique<BoundedServer>(std::move(refused))), port_(port) {
   server_->set_socket_options(&set_socket_options);
-  // An idle connection would hold one of the server's threads.
-  server_->set_keep_alive_max_count(1);
   server_->Get("/metrics", [collect = std::move(collect)](const httplib::Request&, httplib::Response& response) {
     response.set_content(exposition(collect()), "text/plain; version=0.0.4; charset=utf-8");
   });
@@ -34,6 +32,7 @@ MetricsServer::MetricsServer(const std::string& host, int port, std::function<v1
   if (port == 0 ? port_ < 0 : !server_->bind_to_port(host, port)) {
     throw std::system_error(errno != 0 ? errno : EADDRNOTAVAIL, std::generic_category());
   }
+  server_->widen_backlog();
   thread_ = std::thread([this] { server_->listen_after_bind(); });
   // stop() does nothing to a server that has not begun to run.
   while (!server_->is_running()) std::this_thread::yield();

@@ -7,18 +7,17 @@
 
 #include "loopscope/v1/service.pb.h"
 
-namespace httplib {
-class Server;
-}
-
 namespace loopscope::prometheus {
+
+class BoundedServer;
 
 /// Serves /metrics, /healthz and /readyz on one address. prometheus-cpp's own server cannot bind IPv6 as Debian builds
 /// it.
 class MetricsServer {
  public:
   /// Port 0 takes any free one. Throws std::system_error if the address cannot be had.
-  MetricsServer(const std::string& host, int port, std::function<v1::ListLoopsResponse()> collect);
+  MetricsServer(const std::string& host, int port, std::function<v1::ListLoopsResponse()> collect,
+                std::function<void(const char* why)> refused);
   MetricsServer(const MetricsServer&) = delete;
   MetricsServer& operator=(const MetricsServer&) = delete;
   ~MetricsServer();
@@ -26,7 +25,7 @@ class MetricsServer {
   [[nodiscard]] int port() const { return port_; }
 
  private:
-  std::unique_ptr<httplib::Server> server_;
+  std::unique_ptr<BoundedServer> server_;
   int port_;
   std::thread thread_;
 };

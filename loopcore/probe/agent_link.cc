@@ -147,8 +147,9 @@ void AgentLink::keep_connected() {
     pollfd agent{socket_.get(), POLLIN, 0};
     lock.unlock();
     const int wait_ms = agent.fd < 0 ? kReconnectAfterMs : looks ? 1 << std::min(*looks / 6, 9U) : idle_ms;
-    if (poll(&agent, 1, wait_ms) == 0 && !looks && idle_ms > 0 && is_the_last_thread()) return;
-    lock.lock();
+    const bool is_quiet = poll(&agent, 1, wait_ms) == 0 && !looks;
+    lock.lock();  // Before any file is opened, so that a fork cannot inherit it.
+    if (is_quiet && idle_ms > 0 && is_the_last_thread()) return;
     try {
       looks = collect_stacks() ? std::optional(looks.value_or(0) + 1) : std::nullopt;
       if (serve_request()) looks = 0;

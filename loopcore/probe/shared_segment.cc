@@ -10,11 +10,26 @@ namespace loopcore {
 
 using segment::Segment;
 
+namespace {
+
+/// The probe keeps a few open, and must not take the last ones that the program needs. The lowest free number is given
+/// out first, so it tells how many are in use at least.
+bool has_descriptors_to_spare() {
+  constexpr rlim_t kSpare = 32;
+  const Descriptor lowest_free(open("/", O_PATH | O_CLOEXEC));
+  rlimit limit{};
+  return lowest_free && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         static_cast<rlim_t>(lowest_free.get()) + kSpare <= limit.rlim_cur;
+}
+
+}  // namespace
+
 SharedSegment::SharedSegment() {
   // Growing a file past this limit raises SIGXFSZ, which would kill the program.
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(Segment)) {
     throw AttachError("the file size limit (ulimit -f) is too low for shared memory", EFBIG);
   }
+  if (!has_descriptors_to_spare()) throw AttachError("the program is nearly out of file descriptors", EMFILE);
   Descriptor memfd(memfd_create("loopscope", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!memfd) throw AttachError::from_errno("memfd_create");
   if (ftruncate(memfd.get(), sizeof(Segment)) != 0) throw AttachError::from_errno("ftruncate");

@@ -31,5 +31,18 @@ loopscope_e2e(healthy-minute long)
 loopscope_e2e(traces)
 loopscope_e2e(dashboards)
 loopscope_e2e(sidecar)
+loopscope_e2e(harmless node)
+loopscope_e2e(hostile)
+loopscope_e2e(durability)
 loopscope_e2e(run)
 loopscope_e2e(bad-input)
+
+loopscope_e2e(soak long)
+set_tests_properties(e2e.soak PROPERTIES TIMEOUT 1500)
+
+# The same again, with 500 workers, 10,000 samples and 100 kills.
+foreach(name harmless durability)
+  add_test(NAME e2e.${name}.long COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.test.js)
+  set_tests_properties(e2e.${name}.long PROPERTIES
+    ENVIRONMENT "LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR};LOOPSCOPE_TEST_LONG=1" LABELS "e2e;long" TIMEOUT 900)
+endforeach()

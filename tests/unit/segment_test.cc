@@ -1,8 +1,11 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <memory>
+#include <numeric>
 #include <random>
 #include <thread>
+#include <vector>
 
 #include "loopcore/probe/obstacles.h"
 #include "loopcore/segment/layout.h"
@@ -61,6 +64,23 @@ TEST(Histogram, BoundsAreInclusive) {
     EXPECT_EQ(bucket_of(kBucketBounds[bucket]), bucket);
     EXPECT_EQ(bucket_of(kBucketBounds[bucket] + 1ns), bucket + 1);
   }
+}
+
+TEST(Histogram, EachBoundCountsTheValuesUpToIt) {
+  std::mt19937_64 random(1);
+  std::vector<Nanos> values;
+  Histogram histogram{};
+  for (int i = 0; i < 5000; ++i) {
+    const std::uint64_t scale = std::uint64_t{1} << (random() % 40);
+    histogram.observe(values.emplace_back(random() % scale));
+  }
+  std::uint64_t so_far = 0;
+  for (std::size_t bucket = 0; bucket < kBucketBounds.size(); ++bucket) {
+    so_far += histogram.buckets[bucket];
+    EXPECT_EQ(so_far, std::ranges::count_if(values, [&](Nanos value) { return value <= kBucketBounds[bucket]; }));
+  }
+  EXPECT_EQ(so_far + histogram.buckets.back(), values.size());
+  EXPECT_EQ(histogram.sum_nanos, std::accumulate(values.begin(), values.end(), 0ns).count());
 }
 
 TEST(Obstacles, AgreesWithASearchOfEverything) {
