@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 project(loopscope VERSION 0.1.0 LANGUAGES C CXX)
 
-option(LOOPSCOPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(LOOPSCOPE_AGENT "Build the agent and its probes. Without them, only libuv is needed" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+cmake_dependent_option(LOOPSCOPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL} LOOPSCOPE_AGENT OFF)
 set(LOOPSCOPE_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
 option(LOOPSCOPE_WERROR "Treat warnings as errors" OFF)
 
@@ -26,9 +28,12 @@ set(LOOPSCOPE_PROBE_DIR lib/loopscope)
 find_package(PkgConfig REQUIRED)
 
 add_subdirectory(loopcore)
-add_subdirectory(proto)
-add_subdirectory(exporters)
-add_subdirectory(agent)
+if(LOOPSCOPE_AGENT)
+  add_subdirectory(proto)
+  add_subdirectory(exporters)
+  add_subdirectory(agent)
+  include(agent/deploy/debian.cmake)
+endif()
 
 if(LOOPSCOPE_TESTS)
   enable_testing()

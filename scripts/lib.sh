@@ -77,7 +77,7 @@ need_build_tools() { need_packages "${build_packages[@]}"; }
 
 need_test_tools() {
   need_packages "${build_packages[@]}" libgtest-dev libgmock-dev wrk bind9-libs lua5.1 lua-luv python3-uvloop \
-    openssl binutils bsdutils util-linux clang-16 libclang-rt-16-dev
+    openssl binutils bsdutils util-linux clang-16 libclang-rt-16-dev dpkg-dev file git
   need_server promtool prometheus
   need_server named bind9
   need_npm_packages

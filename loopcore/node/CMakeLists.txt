@@ -12,5 +12,11 @@ set(scripts register.cjs attach.cjs existing.cjs find-scheduler.cjs requests.cjs
 foreach(script IN LISTS scripts)
   configure_file(${script} ${PROJECT_BINARY_DIR}/${folder}/${script} COPYONLY)
 endforeach()
+# With these the folder is a package for `npm pack`. It names no `os` or `cpu`: npm would refuse to install the whole
+# program on a developer's other machine, where the probe only says that it cannot load.
+foreach(file package.json register.d.cts)
+  configure_file(${file}.in ${PROJECT_BINARY_DIR}/${folder}/${file} @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${folder}/${file} DESTINATION ${folder})
+endforeach()
 install(TARGETS loopcore_node DESTINATION ${folder})
 install(FILES ${scripts} DESTINATION ${folder})

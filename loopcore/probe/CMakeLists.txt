@@ -5,6 +5,7 @@ add_library(loopcore_probe STATIC
 target_include_directories(loopcore_probe SYSTEM PUBLIC ${libuv_INCLUDE_DIRS})
 target_link_libraries(loopcore_probe PUBLIC loopcore_segment Threads::Threads)
 loopcore_guest_code(loopcore_probe)
+set_target_properties(loopcore_probe PROPERTIES OUTPUT_NAME loopcore-internal EXPORT_NAME internal)
 
 # The C API. Shared, so that a C program can link it with a C compiler.
 add_library(loopcore_c_api SHARED c_api.cc)
@@ -15,4 +16,3 @@ target_link_libraries(loopcore_c_api PRIVATE loopcore_probe)
 loopcore_guest_module(loopcore_c_api)
 set_target_properties(loopcore_c_api PROPERTIES
   OUTPUT_NAME loopcore-probe EXPORT_NAME probe SOVERSION 0 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-install(TARGETS loopcore_c_api EXPORT loopcore DESTINATION lib)

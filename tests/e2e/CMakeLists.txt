@@ -34,6 +34,7 @@ loopscope_e2e(sidecar)
 loopscope_e2e(harmless node)
 loopscope_e2e(hostile)
 loopscope_e2e(durability)
+loopscope_e2e(packages)
 loopscope_e2e(run)
 loopscope_e2e(bad-input)
 

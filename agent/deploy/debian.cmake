@@ -1,0 +1,15 @@
+# `cpack`, in the build folder, makes a .deb.
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/systemd/loopscope.service DESTINATION lib/systemd/system)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The loopscope project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "says why an event loop is blocked, while it is blocked")
+set(CPACK_PACKAGE_DESCRIPTION "The agent, its probes for Node.js and libuv programs, and the loopcore libraries.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libuv1-dev)
+include(CPack)

@@ -1,0 +1,5 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(PkgConfig)
+pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv>=1.44.2)
+include(${CMAKE_CURRENT_LIST_DIR}/loopcore-targets.cmake)
