@@ -60,7 +60,7 @@ void TraceAssembler::add(const v1::Span& span, Clock::time_point at) {
   if (span.duration_seconds() < iteration.next_open_report) return;
   // Soon again while there is no culprit, since the first verdict may be the only one that gets out.
   const bool may_learn_more = !span.stall().has_culprit() && span.duration_seconds() < 5;
-  iteration.next_open_report = span.duration_seconds() + (may_learn_more ? 2 : kLongestSpan.count());
+  iteration.next_open_report = span.duration_seconds() + static_cast<double>(may_learn_more ? 2 : kLongestSpan.count());
   finished_.push_back({span});
 }
 

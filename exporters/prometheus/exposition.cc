@@ -86,6 +86,7 @@ class Families {
 
   std::string serialize() && {
     std::vector<MetricFamily> families;
+    families.reserve(by_name_.size());
     for (auto& [name, family] : by_name_) families.push_back(std::move(family));
     return static_cast<const ::prometheus::Serializer&>(::prometheus::TextSerializer()).Serialize(families);
   }

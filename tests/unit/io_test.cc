@@ -87,7 +87,8 @@ TEST_F(IoTest, BothDirectionsOfTcpWorkAfterOneHasEnded) {
     near_.write("ask");
     near_.end();
     const std::string question = co_await read_all(far_);
-    co_await far_.write(question + "ed");
+    const auto written = co_await far_.write(question + "ed");
+    EXPECT_TRUE(written);
     far_.close();
     const std::string answer = co_await read_all(near_);
     EXPECT_EQ(answer, "asked");
@@ -175,7 +176,8 @@ TEST_F(IoTest, UnixSocketsAndPipes) {
     EXPECT_FALSE(std::filesystem::exists(path));
     for (int round = 0; round < 2; ++round) {
       const std::string kind = round == 0 ? "socket" : "pipe";
-      co_await near_.write(kind);
+      const auto written = co_await near_.write(kind);
+      EXPECT_TRUE(written);
       near_.close();
       const std::string received = co_await read_all(far_);
       EXPECT_EQ(received, kind);
