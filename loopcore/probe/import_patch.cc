@@ -41,9 +41,9 @@ class Module {
         if (!is_import(ELF64_R_TYPE(relocation.r_info))) continue;
         if (symbol != strings + symbols[ELF64_R_SYM(relocation.r_info)].st_name) continue;
         auto* slot = reinterpret_cast<void**>(base_ + relocation.r_offset);
-        if (*slot != replacement) {
+        if (void* current = __atomic_load_n(slot, __ATOMIC_ACQUIRE); current != replacement) {
           // An import that is not yet bound points at a stub in its own module.
-          if (!holds(*slot)) __atomic_store_n(previous, *slot, __ATOMIC_RELEASE);
+          if (!holds(current)) __atomic_store_n(previous, current, __ATOMIC_RELEASE);
           if (!write(slot, replacement)) return false;
         }
         patched = true;
