@@ -4,6 +4,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { test } = require('node:test');
 const { Agent, startAgent } = require('./support/agent');
+const { installAndMove } = require('./support/installation');
 const { build, complete, newFolder, node, nodeCase, register, run, start } = require('./support/processes');
 
 test('cluster workers, forks, shell children and threads are each watched', async () => {
@@ -57,11 +58,7 @@ test('the service is named by OTEL_SERVICE_NAME, its package or its script', asy
 });
 
 test("an installation works after being moved to an awkward path, beside the user's NODE_OPTIONS", async () => {
-  const folder = newFolder();
-  const installed = await complete(['cmake', '--install', build, '--prefix', `${folder}/first`]);
-  assert.equal(installed.status, 0, installed.stderr);
-  const moved = `${folder}/my "tools"`;
-  fs.renameSync(`${folder}/first`, moved);
+  const moved = await installAndMove('my "tools"');
   // The second copy of the probe finds the loop taken, and says nothing.
   const { stdout, stderr } = await complete([`${moved}/bin/loopscope`, 'run', '--', node, '-p', 'process.title'], {
     env: { NODE_OPTIONS: `--title=kept --require ${register}` },

@@ -4,6 +4,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
+const { installAndMove } = require('./support/installation');
 const { build, complete, fixture, loopscope, newFolder, node, register, root } = require('./support/processes');
 
 const blocksInATimer = 'setTimeout(function nap() { require("child_process").execSync("sleep 0.4"); }, 50);';
@@ -22,14 +23,7 @@ async function reportOf(command, { cli, ...options }) {
 }
 
 let installation;
-/** A prefix that has been moved since it was installed. */
-const moved = () =>
-  (installation ??= (async () => {
-    const folder = newFolder();
-    await succeed(['cmake', '--install', build, '--prefix', `${folder}/first`]);
-    fs.renameSync(`${folder}/first`, `${folder}/second`);
-    return `${folder}/second`;
-  })());
+const moved = () => (installation ??= installAndMove('second'));
 
 async function assertIsDiagnosed(program) {
   const report = await reportOf([program], { cli: `${await moved()}/bin/loopscope` });
