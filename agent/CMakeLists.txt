@@ -1,6 +1,6 @@
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
+pkg_check_modules(ncurses REQUIRED IMPORTED_TARGET ncursesw)
 find_package(SQLite3 REQUIRED GLOBAL)
 pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libdw>=0.188 libelf)
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
@@ -20,8 +20,8 @@ target_link_libraries(loopscope_symbols PUBLIC loopscope_ingest loopscope_proto
 add_library(loopscope_model STATIC
   diagnosis/detective.cc diagnosis/inquiry.cc diagnosis/pool_backlog.cc diagnosis/stack_tally.cc
   diagnosis/system_calls.cc diagnosis/thread_times.cc diagnosis/verdict.cc
-  model/fleet.cc model/loop_identity.cc model/messages.cc model/notes.cc model/slot_table.cc model/span_feed.cc
-  model/totals.cc model/watched_loop.cc)
+  model/fleet.cc model/gaps.cc model/loop_identity.cc model/messages.cc model/notes.cc model/slot_table.cc
+  model/span_feed.cc model/stack_feed.cc model/timeline.cc model/totals.cc model/watched_loop.cc)
 target_link_libraries(loopscope_model PUBLIC loopscope_symbols loopscope_text)
 
 add_library(loopscope_store STATIC store/incident_database.cc store/incident_store.cc)
@@ -35,13 +35,19 @@ target_link_libraries(loopscope_settings PUBLIC loopscope_ingest PkgConfig::absl
 
 add_executable(loopscope
   cli/agent_command.cc cli/agent_log.cc cli/child.cc cli/commands.cc cli/exec_command.cc cli/find_agent.cc
-  cli/incident_commands.cc cli/install_probe_command.cc cli/launch.cc cli/main.cc
-  cli/run_command.cc cli/run_findings.cc cli/tail_command.cc)
+  cli/incident_commands.cc cli/install_probe_command.cc cli/launch.cc cli/main.cc cli/output_file.cc
+  cli/profile_command.cc cli/record_command.cc cli/run_command.cc cli/run_findings.cc cli/status_command.cc
+  cli/tail_command.cc cli/terminal.cc cli/timed_stream.cc cli/top_command.cc cli/top_screen.cc)
 target_link_libraries(loopscope PRIVATE
-  loopscope_api loopscope_settings loopscope_json loopscope_otlp loopscope_prometheus loopscope_text
-  CLI11::CLI11 spdlog::spdlog)
+  loopscope_api loopscope_settings loopscope_html loopscope_json loopscope_otlp loopscope_perfetto loopscope_prometheus
+  loopscope_text CLI11::CLI11 PkgConfig::ncurses spdlog::spdlog)
 set_target_properties(loopscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_dependencies(loopscope loopcore_node loopcore_preload)
+# A sanitized probe cannot be loaded into a plain program, so scripts/test lends a sanitized agent the plain ones.
+if(NOT LOOPSCOPE_SANITIZE)
+  add_dependencies(loopscope loopcore_node loopcore_preload)
+endif()
 # Parsing a command line need not be quick, and CLI11 is slow to optimize.
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)
+# Its macros take common names.
+set_source_files_properties(cli/terminal.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 install(TARGETS loopscope DESTINATION bin)

@@ -1,4 +1,5 @@
 find_package(fmt REQUIRED GLOBAL)
+find_package(nlohmann_json REQUIRED GLOBAL)
 pkg_check_modules(absl REQUIRED IMPORTED_TARGET GLOBAL absl_strings absl_time)
 add_compile_definitions(LOOPSCOPE_VERSION="${PROJECT_VERSION}")
 
@@ -9,7 +10,9 @@ function(loopscope_exporter name)
   target_link_libraries(loopscope_${name} PUBLIC loopscope_proto)
 endfunction()
 
+add_subdirectory(html)
 add_subdirectory(json)
 add_subdirectory(otlp)
+add_subdirectory(perfetto)
 add_subdirectory(prometheus)
 add_subdirectory(text)

@@ -16,7 +16,8 @@ function(loopscope_proto_library target suffix protoc_flags)
     DEPENDS ${protos} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} SYSTEM PUBLIC ${generated})
-  target_compile_options(${target} PRIVATE -w -O1)
+  target_compile_options(${target} PRIVATE -w $<$<NOT:$<BOOL:${LOOPSCOPE_SANITIZE}>>:-O1>)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
 endfunction()
 
 loopscope_proto_library(loopscope_proto .pb --cpp_out=${generated}

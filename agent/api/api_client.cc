@@ -14,6 +14,8 @@ using Stub = v1::LoopscopeService::Stub;
 struct ApiClient::Connection {
   std::filesystem::path folder;
   std::unique_ptr<Stub> stub;
+  grpc::ClientContext stream_context;
+  std::atomic<bool> is_cancelled = false;
 
   template <class Request, class Response>
   Response call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
@@ -25,10 +27,18 @@ struct ApiClient::Connection {
     return response;
   }
 
+  template <class Response>
+  void read(std::unique_ptr<grpc::ClientReader<Response>> reader, const std::function<void(const Response&)>& receive) {
+    for (Response response; reader->Read(&response);) receive(response);
+    const grpc::Status status = reader->Finish();
+    if (!is_cancelled) check(status);
+  }
+
   void check(const grpc::Status& status) const {
     if (status.ok()) return;
     const std::string agent = "the agent in " + folder.string();
-    if (status.error_code() == grpc::DEADLINE_EXCEEDED) throw std::runtime_error(agent + " does not answer");
+    if (status.error_code() == grpc::DEADLINE_EXCEEDED)
+      throw std::runtime_error(agent + " does not answer; see whether it is stopped, or restart it");
     if (status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED) {
       throw std::runtime_error(agent + " has gone away");
     }
@@ -36,13 +46,16 @@ struct ApiClient::Connection {
   }
 };
 
-ApiClient::ApiClient(const std::filesystem::path& folder) {
+ApiClient::ApiClient(const std::filesystem::path& folder) : connection_(std::make_unique<Connection>()) {
   capture_grpc_log();
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
+  // Or a new client would inherit the long wait of an earlier one that found the agent gone.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   const auto channel = grpc::CreateCustomChannel("unix:" + (folder / kApiSocket).string(),
                                                  grpc::InsecureChannelCredentials(), arguments);
-  connection_ = std::make_unique<Connection>(Connection{folder, v1::LoopscopeService::NewStub(channel)});
+  connection_->folder = folder;
+  connection_->stub = v1::LoopscopeService::NewStub(channel);
 }
 
 ApiClient::~ApiClient() = default;
@@ -62,13 +75,18 @@ v1::Incident ApiClient::get_incident(const std::string& id) {
 }
 
 void ApiClient::stream_spans(const v1::StreamSpansRequest& request,
-                             const std::function<bool(const v1::StreamSpansResponse&)>& receive) {
-  grpc::ClientContext context;
-  const auto reader = connection_->stub->StreamSpans(&context, request);
-  for (v1::StreamSpansResponse response; reader->Read(&response);) {
-    if (!receive(response)) return context.TryCancel();
-  }
-  connection_->check(reader->Finish());
+                             const std::function<void(const v1::StreamSpansResponse&)>& receive) {
+  connection_->read(connection_->stub->StreamSpans(&connection_->stream_context, request), receive);
+}
+
+void ApiClient::stream_stacks(const v1::ListLoopsRequest& request,
+                              const std::function<void(const v1::ProfileReport&)>& receive) {
+  connection_->read(connection_->stub->StreamStacks(&connection_->stream_context, request), receive);
+}
+
+void ApiClient::cancel_stream() {
+  connection_->is_cancelled = true;
+  connection_->stream_context.TryCancel();
 }
 
 }  // namespace loopscope

@@ -21,9 +21,12 @@ class ApiClient {
   v1::ListIncidentsResponse list_incidents(const v1::ListIncidentsRequest& request);
   v1::Incident get_incident(const std::string& id);
 
-  /// Runs until `receive` returns false.
+  /// These run until cancel_stream(). A client can run one stream in its life.
   void stream_spans(const v1::StreamSpansRequest& request,
-                    const std::function<bool(const v1::StreamSpansResponse&)>& receive);
+                    const std::function<void(const v1::StreamSpansResponse&)>& receive);
+  void stream_stacks(const v1::ListLoopsRequest& request, const std::function<void(const v1::ProfileReport&)>& receive);
+  /// From any thread, even before the stream has begun.
+  void cancel_stream();
 
  private:
   struct Connection;  // Keeps gRPC's headers out of this one.

@@ -49,9 +49,20 @@ class Service final : public v1::LoopscopeService::Service {
       }
       return grpc::Status::CANCELLED;
     } catch (const Refusal& refusal) {
-      fleet_.refused(refusal, std::nullopt);
-      return {grpc::RESOURCE_EXHAUSTED, refusal.what()};
+      return refuse(refusal);
     }
+  }
+
+  grpc::Status StreamStacks(grpc::ServerContext* context, const v1::ListLoopsRequest* request,
+                            grpc::ServerWriter<v1::ProfileReport>* writer) override try {
+    StackFeed::Subscription subscription(fleet_.stack_feed(), *request);
+    for (bool connected = writer->Write({}); connected && !context->IsCancelled();) {
+      std::this_thread::sleep_for(50ms);
+      if (const v1::ProfileReport news = subscription.take(); !news.profiles().empty()) connected = writer->Write(news);
+    }
+    return grpc::Status::CANCELLED;
+  } catch (const Refusal& refusal) {
+    return refuse(refusal);
   }
 
   grpc::Status ListIncidents(grpc::ServerContext* /*context*/, const v1::ListIncidentsRequest* request,
@@ -69,10 +80,8 @@ class Service final : public v1::LoopscopeService::Service {
                               grpc::ServerWriter<v1::ListIncidentsResponse>* writer) override {
     const std::shared_ptr<const int> place = watchers_;
     if (place.use_count() > static_cast<long>(SpanFeed::kMostClients) + 1) {
-      const Refusal refusal(Refusal::kLimit,
-                            std::to_string(SpanFeed::kMostClients) + " clients are watching incidents already");
-      fleet_.refused(refusal, std::nullopt);
-      return {grpc::RESOURCE_EXHAUSTED, refusal.what()};
+      return refuse(
+          {Refusal::kLimit, std::to_string(SpanFeed::kMostClients) + " clients are watching incidents already"});
     }
     std::int64_t revision = -1;
     std::uint64_t writes_seen = 0;
@@ -88,6 +97,11 @@ class Service final : public v1::LoopscopeService::Service {
   }
 
  private:
+  grpc::Status refuse(const Refusal& refusal) {
+    fleet_.refused(refusal, std::nullopt);
+    return {grpc::RESOURCE_EXHAUSTED, refusal.what()};
+  }
+
   template <class Read>
   grpc::Status from_store(Read read) try {
     store_.read(read);

@@ -54,6 +54,7 @@ int agent_command(const AgentOptions& options);
 struct RunOptions {
   std::vector<std::string> command;
   std::filesystem::path json_file;
+  std::filesystem::path html_file;
   std::vector<Address> metrics_addresses;
   DiagnosisOptions diagnosis;
 };
@@ -65,14 +66,48 @@ struct ExecOptions {
 };
 int exec_command(const ExecOptions& options);
 
-struct TailOptions {
+/// Which loops of which agent. An empty name matches all.
+struct LoopChoice {
   std::filesystem::path folder;
   std::string service_name;
   std::string loop;
+};
+
+struct TailOptions {
+  LoopChoice loops;
   Nanos min_duration = loopcore::segment::kLongSpan;
   bool json = false;
 };
 int tail_command(const TailOptions& options);
+
+struct TopOptions {
+  LoopChoice loops;
+  Nanos interval = std::chrono::seconds{1};
+};
+int top_command(const TopOptions& options);
+
+struct RecordOptions {
+  LoopChoice loops;
+  std::filesystem::path file;
+  std::optional<Nanos> length;
+  Nanos min_duration = std::chrono::microseconds{100};
+};
+int record_command(const RecordOptions& options);
+
+struct ProfileOptions {
+  LoopChoice loops;
+  Nanos length = std::chrono::seconds{10};
+  std::filesystem::path html_file;
+  bool folded = false;
+  bool json = false;
+};
+int profile_command(const ProfileOptions& options);
+
+struct StatusOptions {
+  std::filesystem::path folder;
+  bool json = false;
+};
+int status_command(const StatusOptions& options);
 
 struct InstallProbeOptions {
   std::filesystem::path target;
@@ -96,6 +131,8 @@ int incidents_command(const IncidentsOptions& options);
 struct ShowOptions {
   IncidentSource source;
   std::string id;
+  std::filesystem::path html_file;
+  bool folded = false;
   bool json = false;
 };
 int show_command(const ShowOptions& options);

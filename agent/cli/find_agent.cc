@@ -1,6 +1,7 @@
 #include "agent/cli/find_agent.h"
 
 #include <fmt/format.h>
+#include <google/protobuf/util/time_util.h>
 
 #include <cstring>
 #include <vector>
@@ -34,10 +35,18 @@ std::filesystem::path find_agent(const std::filesystem::path& chosen, const char
     const int error = knock(folder / socket_name, chosen.empty());
     if (error == 0) return folder;
     if (error == ENOENT || error == ECONNREFUSED) continue;
-    problem = fmt::format("cannot reach the agent in {}: {}", folder.string(),
-                          error == EACCES || error == EPERM ? "it belongs to another user" : std::strerror(error));
+    problem =
+        fmt::format("cannot reach the agent in {}: {}", folder.string(),
+                    error == EACCES || error == EPERM ? "it belongs to another user; run this as that user or as root"
+                                                      : std::strerror(error));
   }
   throw std::runtime_error(problem);
+}
+
+v1::StreamSpansRequest request_for(const LoopChoice& choice, Nanos min_duration) {
+  auto request = request_for<v1::StreamSpansRequest>(choice);
+  *request.mutable_min_duration() = google::protobuf::util::TimeUtil::NanosecondsToDuration(min_duration.count());
+  return request;
 }
 
 }  // namespace loopscope

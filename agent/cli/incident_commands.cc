@@ -4,10 +4,13 @@
 #include "agent/api/api_client.h"
 #include "agent/cli/commands.h"
 #include "agent/cli/find_agent.h"
+#include "agent/cli/output_file.h"
 #include "agent/ingest/agent_folder.h"
 #include "agent/store/incident_database.h"
+#include "exporters/html/page.h"
 #include "exporters/json/json.h"
 #include "exporters/text/incident_text.h"
+#include "exporters/text/stacks.h"
 
 namespace loopscope {
 namespace {
@@ -65,7 +68,13 @@ int show_command(const ShowOptions& options) {
   const v1::Incident incident = from_agent_or_store(
       options.source, [&](ApiClient& agent) { return agent.get_incident(id); },
       [&](IncidentDatabase& store) { return store.get(id); });
-  print(options.json ? json::document(incident) : text::incident_page(incident));
+  if (!options.html_file.empty()) OutputFile(options.html_file).write(html::page(incident));
+  if (options.html_file == "-") return 0;
+  if (options.folded && incident.stacks().empty())
+    throw std::runtime_error("incident " + incident.id() + " has no stacks");
+  print(options.json     ? json::document(incident)
+        : options.folded ? text::folded(incident)
+                         : text::incident_page(incident));
   return 0;
 }
 

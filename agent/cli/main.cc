@@ -48,8 +48,28 @@ void add_state_folder(CLI::App& command, const std::string& fallback, std::files
   add_text(command, "--state-dir", "FOLDER", "Where incidents are stored [" + fallback + "]", folder);
 }
 
-void add_json_flag(CLI::App& command, const std::string& help, bool& json) {
-  command.add_flag("--json", json, help)->envname("LOOPSCOPE_JSON");
+void add_flag(CLI::App& command, const std::string& flag, const std::string& help, bool& target) {
+  command.add_flag(flag, target, help)->envname(variable_of(flag));
+}
+
+void add_loop_choice(CLI::App& command, LoopChoice& choice) {
+  add_folder(command, choice.folder);
+  add_text(command, "--service", "NAME", "Only this service", choice.service_name);
+  add_text(command, "--loop", "NAME", "Only this loop: main, worker-1, ...", choice.loop);
+}
+
+void add_min_duration(CLI::App& command, const std::string& fallback, Nanos& least) {
+  add_setting(command, "--min-duration", "DURATION", "Leave out shorter spans; 0 keeps all [" + fallback + "]",
+              [&least](const std::string& text) { least = parse_duration(text); });
+}
+
+/// For the commands whose result is stacks.
+template <class Options>
+void add_stack_formats(CLI::App& command, const std::string& html_help, Options& options) {
+  add_text(command, "--html", "FILE", html_help, options.html_file);
+  add_flag(command, "--folded", "Print the stacks as folded text, weighted in milliseconds", options.folded);
+  add_flag(command, "--json", "Print JSON", options.json);
+  command.get_option("--folded")->excludes("--json");
 }
 
 template <class Target>
@@ -123,8 +143,9 @@ int run_command_line(std::vector<std::string> words) {
 
   RunOptions run{program};
   CLI::App& run_app = add_command("run", "Run a program under a private agent, and report on its loops",
-                                  "loopscope run --json report.json -- node app.js", run_command, run);
-  add_text(run_app, "--json", "FILE", "Also write the report to this file", run.json_file);
+                                  "loopscope run --html report.html -- node app.js", run_command, run);
+  add_text(run_app, "--html", "FILE", "Also write a visual report to this file", run.html_file);
+  add_text(run_app, "--json", "FILE", "Also write the report to this file, as JSON", run.json_file);
   run_app.get_option("--json")->envname("LOOPSCOPE_JSON_FILE");
   add_diagnosis(run_app, "none", run.diagnosis);
   add_metrics_addresses(run_app, "none", run.metrics_addresses);
@@ -150,15 +171,42 @@ int run_command_line(std::vector<std::string> words) {
   add_folder(exec_app, exec.folder);
   add_program(exec_app, exec.command);
 
+  StatusOptions status;
+  CLI::App& status_app = add_command("status", "Check the set-up, and say how to fix what is wrong", "loopscope status",
+                                     status_command, status);
+  add_folder(status_app, status.folder);
+  add_flag(status_app, "--json", "Print the agent's health and its loops as JSON", status.json);
+
+  TopOptions top;
+  CLI::App& top_app = add_command("top", "Watch every loop, worst first; into a pipe, print one table",
+                                  "loopscope top --service checkout", top_command, top);
+  add_loop_choice(top_app, top.loops);
+  add_duration(top_app, "--interval", "The figures are of this much time [1s]", top.interval);
+
   TailOptions tail;
   CLI::App& tail_app = add_command("tail", "Print spans as they happen",
                                    "loopscope tail --service checkout --min-duration 20ms", tail_command, tail);
-  add_folder(tail_app, tail.folder);
-  add_text(tail_app, "--service", "NAME", "Only this service", tail.service_name);
-  add_text(tail_app, "--loop", "NAME", "Only this loop: main, worker-1, ...", tail.loop);
-  add_setting(tail_app, "--min-duration", "DURATION", "Leave out shorter spans; 0 shows all [1ms]",
-              [&tail](const std::string& text) { tail.min_duration = parse_duration(text); });
-  add_json_flag(tail_app, "One JSON object per line", tail.json);
+  add_loop_choice(tail_app, tail.loops);
+  add_min_duration(tail_app, "1ms", tail.min_duration);
+  add_flag(tail_app, "--json", "One JSON object per line", tail.json);
+
+  RecordOptions record;
+  CLI::App& record_app = add_command("record", "Write spans to a trace for Perfetto, until Ctrl-C",
+                                     "loopscope record -o trace.json --for 30s", record_command, record);
+  record_app.add_option("-o,--output", record.file, "The trace, or - for stdout")
+      ->type_name("FILE")
+      ->envname("LOOPSCOPE_OUTPUT")
+      ->required();
+  add_duration(record_app, "--for", "Stop after this long [at Ctrl-C]", record.length);
+  add_loop_choice(record_app, record.loops);
+  add_min_duration(record_app, "100us", record.min_duration);
+
+  ProfileOptions profile;
+  CLI::App& profile_app = add_command("profile", "Show where a busy loop's time goes, stalled or not",
+                                      "loopscope profile --for 10s --html flame.html", profile_command, profile);
+  add_duration(profile_app, "--for", "Sample for this long, or until Ctrl-C [10s]", profile.length);
+  add_loop_choice(profile_app, profile.loops);
+  add_stack_formats(profile_app, "Also write a flame graph to this file", profile);
 
   IncidentsOptions incidents;
   CLI::App& incidents_app = add_command("incidents", "List stored incidents, newest first",
@@ -168,21 +216,31 @@ int run_command_line(std::vector<std::string> words) {
   incidents_app.add_option("--limit", incidents.limit, "At most this many [100]")
       ->check(CLI::Range(1, 1000))
       ->envname("LOOPSCOPE_LIMIT");
-  incidents_app.add_flag("--all", incidents.all, "Each stored repeat, not only the newest of each group")
-      ->envname("LOOPSCOPE_ALL");
-  add_json_flag(incidents_app, "One JSON object per line, of each stored repeat", incidents.json);
+  add_flag(incidents_app, "--all", "Each stored repeat, not only the newest of each group", incidents.all);
+  add_flag(incidents_app, "--json", "One JSON object per line, of each stored repeat", incidents.json);
 
   ShowOptions show;
-  CLI::App& show_app = add_command("show", "Explain one incident", "loopscope show 3fa9", show_command, show);
+  CLI::App& show_app =
+      add_command("show", "Explain one incident", "loopscope show 3fa9 --html incident.html", show_command, show);
   show_app.add_option("ID", show.id, "Its id, or the start of it")->required();
   add_incident_source(show_app, show.source);
-  add_json_flag(show_app, "As JSON", show.json);
+  add_stack_formats(show_app, "Also write a visual report to this file", show);
 
   InstallProbeOptions install;
   CLI::App& install_app =
       add_command("install-probe", "Copy the probes into a folder that a program's container shares",
                   "loopscope install-probe /loopscope/probe", install_probe_command, install);
   install_app.add_option("FOLDER", install.target, "Where to put them")->required();
+
+  // Set last, or each command would inherit it.
+  app.footer(
+      "Examples:\n"
+      "  loopscope run --html report.html -- node app.js    Explain one run\n"
+      "  loopscope agent &                                  Or keep watching:\n"
+      "  loopscope exec -- node app.js &\n"
+      "  loopscope top\n\n"
+      "`loopscope COMMAND --help` has each command's options.\n"
+      "Exit status: 0 success, 1 failure, 2 a wrong command line. run and exec exit as the program does.");
 
   try {
     std::ranges::reverse(words);  // The order that CLI11 wants.

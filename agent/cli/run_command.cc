@@ -2,19 +2,20 @@
 #include <fmt/format.h>
 
 #include <cstdio>
-#include <cstring>
 
 #include "agent/api/grpc_log.h"
 #include "agent/cli/child.h"
 #include "agent/cli/commands.h"
 #include "agent/cli/launch.h"
 #include "agent/cli/metrics_servers.h"
+#include "agent/cli/output_file.h"
 #include "agent/cli/run_findings.h"
 #include "agent/cli/trace_export.h"
 #include "agent/ingest/agent_folder.h"
 #include "agent/ingest/probe_server.h"
 #include "agent/model/fleet.h"
 #include "agent/store/incident_store.h"
+#include "exporters/html/page.h"
 #include "exporters/json/json.h"
 #include "exporters/text/run_report.h"
 
@@ -44,27 +45,23 @@ class TemporaryFolder {
   std::string path_;
 };
 
-/// Opened before the run, so that a bad path is heard of at once. What the file holds stays until there is a report.
+/// A report that cannot be written is no reason not to run the program, or to exit otherwise than it did.
 class ReportFile {
  public:
-  explicit ReportFile(std::filesystem::path path) : path_(std::move(path)) {
-    if (path_.empty()) return;
-    file_ = Descriptor(path_ == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-    if (!file_) complain();
+  explicit ReportFile(const std::filesystem::path& path) {
+    if (!path.empty()) or_complain([&] { file_.emplace(path); });
   }
 
-  void write(const std::string& text) {
-    if (!file_) return;
-    if (path_ != "-" && !path_.string().starts_with("/dev/")) (void)!ftruncate(file_.get(), 0);
-    if (dprintf(file_.get(), "%s", text.c_str()) < 0) complain();
+  void write(const std::function<std::string()>& text) {
+    if (file_) or_complain([&] { file_->write(text()); });
   }
 
  private:
-  void complain() const { say(fmt::format("cannot write {}: {}", path_.string(), std::strerror(errno))); }
+  static void or_complain(const std::function<void()>& act) try { act(); } catch (const std::runtime_error& error) {
+    say(error.what());
+  }
 
-  std::filesystem::path path_;
-  Descriptor file_;
+  std::optional<OutputFile> file_;
 };
 
 std::string why_no_loop(const RunOptions& options, const RunFindings& findings) {
@@ -134,14 +131,16 @@ int run_command(const RunOptions& options) {
 
   Child child(options.command);
   ReportFile json_file(options.json_file);
-  RunFindings findings;
+  ReportFile html_file(options.html_file);
+  RunFindings findings(!options.html_file.empty());
   const bool ran = watch(child, *folder, options, findings);
   folder.reset();
   temporary.reset();
 
   if (ran) {
     const v1::RunReport report = findings.report();
-    json_file.write(json::document(report));
+    json_file.write([&] { return json::document(report); });
+    html_file.write([&] { return html::page(findings.with_timelines(report)); });
     if (report.loops().empty()) {
       say("no event loop was seen: " + why_no_loop(options, findings));
     } else {

@@ -3,10 +3,40 @@
 #include <algorithm>
 #include <tuple>
 
+#include "agent/model/loop_identity.h"
+
 namespace loopscope {
 
 void RunFindings::span_seen(const v1::Span& span) {
   if (span.has_timer()) late_timers_.add(span.duration_seconds(), span.timer(), kMostLateTimers);
+  Timeline* timeline = timeline_of({span.service_name(), span.process(), span.loop()});
+  if (const auto event = timeline != nullptr ? to_event(span) : std::nullopt) timeline->add(*event);
+}
+
+void RunFindings::depths_seen(const LoopIdentity& loop, const DepthReading& reading) {
+  if (Timeline* timeline = timeline_of({loop.process.service_name, loop.slot.process, loop.loop}))
+    timeline->add(reading);
+}
+
+void RunFindings::loop_attached(const v1::Loop& loop) {
+  if (!keeps_timelines_ || timelines_.size() >= kMostTimelines) return;
+  timelines_.try_emplace({loop.service_name(), loop.process(), loop.loop()}, to_wall_time(loop.attach_time()),
+                         kTimelineDetail);
+}
+
+Timeline* RunFindings::timeline_of(const Label& label) {
+  const auto found = timelines_.find(label);
+  return found == timelines_.end() ? nullptr : &found->second;
+}
+
+v1::RunReport RunFindings::with_timelines(v1::RunReport report) const {
+  for (const auto& [label, kept] : timelines_) {
+    v1::Timeline& timeline = *report.add_timelines() = kept.until(std::chrono::system_clock::now());
+    timeline.set_service_name(std::get<0>(label));
+    timeline.set_process(std::get<1>(label));
+    timeline.set_loop(std::get<2>(label));
+  }
+  return report;
 }
 
 void RunFindings::incident_seen(const v1::Incident& incident) {

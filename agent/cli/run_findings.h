@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "agent/model/observer.h"
+#include "agent/model/timeline.h"
 #include "loopscope/v1/report.pb.h"
 
 namespace loopscope {
@@ -15,14 +16,21 @@ class RunFindings final : public Observer {
   static constexpr std::size_t kMostLoops = 256;
   static constexpr std::size_t kMostLateTimers = 100;
   static constexpr std::size_t kMostIncidents = 1000;
+  static constexpr std::size_t kTimelineDetail = 2000;
+  static constexpr std::size_t kMostTimelines = 64;
+
+  explicit RunFindings(bool keeps_timelines) : keeps_timelines_(keeps_timelines) {}
 
   void span_seen(const v1::Span& span) override;
+  void depths_seen(const LoopIdentity& loop, const DepthReading& reading) override;
+  void loop_attached(const v1::Loop& loop) override;
   void incident_seen(const v1::Incident& incident) override;
   void loop_left(const v1::Loop& loop) override { add_loop(loop); }
   void peer_refused(const char* why, std::optional<uid_t> /*peer*/) override { refusal_ = why; }
 
   void add_loop(const v1::Loop& loop);
   [[nodiscard]] v1::RunReport report() const;
+  [[nodiscard]] v1::RunReport with_timelines(v1::RunReport report) const;
   /// Why a probe was last turned away, if one was.
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
@@ -40,6 +48,12 @@ class RunFindings final : public Observer {
     }
   };
 
+  /// A service, a process and a loop. Those who have one slot in turn share its timeline.
+  using Label = std::tuple<std::string, std::uint32_t, std::string>;
+  Timeline* timeline_of(const Label& label);
+
+  bool keeps_timelines_;
+  std::map<Label, Timeline> timelines_;
   Largest<v1::Loop> loops_;
   Largest<v1::Timer> late_timers_;
   Largest<v1::Incident> incidents_;

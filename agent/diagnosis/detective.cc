@@ -2,6 +2,7 @@
 
 #include "agent/model/messages.h"
 #include "exporters/text/incident_text.h"
+#include "exporters/text/phrases.h"
 
 namespace loopscope {
 namespace {
@@ -9,7 +10,11 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kRecentStacks = 32;
-constexpr std::size_t kRecentEvents = 32;
+constexpr std::size_t kRecentEvents = 96;
+constexpr std::size_t kRecentDepths = 32;
+constexpr std::size_t kTimelineDetail = 128;
+/// How far a timeline reaches back from its stall, at most.
+constexpr Nanos kLeadIn = 250ms;
 constexpr int kEventsBefore = 8;
 constexpr std::size_t kMostCases = 64;
 
@@ -65,7 +70,8 @@ void Detective::add(Instant iteration_since, StackSample sample) {
     --known->inquiry.unresolved;
     known->inquiry.add(sample);
     // The first culprit is told without waiting for the next turn.
-    if (known->incident && !known->over_since && !known->told_culprit && blames_code(known->cause)) tell(*known);
+    if (known->incident && !known->over_since && !known->told_culprit && blames_code(known->cause))
+      tell(*known, known->end);
   }
   if (sample.is_afterwards) return;
   recent_stacks_.push_back(std::move(sample));
@@ -80,22 +86,27 @@ std::optional<v1::Frame> Detective::sampled_between(Instant start, Instant end) 
   return tally.culprit(true);
 }
 
-void Detective::callback_seen(v1::Span& span, const segment::Span& untrusted) {
-  const Instant start = bounded(untrusted.start);
-  if (!span.has_callback()) {
+void Detective::span_seen(v1::Span& span, const segment::Span& untrusted) {
+  if (untrusted.kind == segment::SpanKind::kCallback && !span.has_callback()) {
+    const Instant start = bounded(untrusted.start);
     if (auto frame = sampled_between(start, start + bounded(untrusted.duration)))
       *span.mutable_callback() = std::move(*frame);
   }
-  v1::Event event;
-  *event.mutable_start_time() = span.start_time();
-  v1::Work& work = *event.mutable_work();
-  work.set_kind("callback");
-  work.set_phase(span.phase());
-  work.set_duration_seconds(span.duration_seconds());
-  work.set_callbacks(1);
-  copy_place(span.callback(), work);
-  recent_events_.emplace_back(start, std::move(event));
+  std::optional<v1::Event> event = to_event(span);
+  if (!event) return;
+  for (auto& [since, known] : cases_) {
+    if (known.timeline) known.timeline->add(*event);
+  }
+  recent_events_.push_back(std::move(*event));
   if (recent_events_.size() > kRecentEvents) recent_events_.pop_front();
+}
+
+void Detective::depths_seen(const DepthReading& reading) {
+  for (auto& [since, known] : cases_) {
+    if (known.timeline) known.timeline->add(reading);
+  }
+  recent_depths_.push_back(reading);
+  if (recent_depths_.size() > kRecentDepths) recent_depths_.pop_front();
 }
 
 void Detective::late_timer_seen(v1::Timer& timer, const segment::LateTimer& untrusted) {
@@ -105,6 +116,7 @@ void Detective::late_timer_seen(v1::Timer& timer, const segment::LateTimer& untr
       copy_place(*frame, *timer.mutable_delayed_by());
     }
   }
+  timer.set_summary(text::timer_sentence(timer));
   const Instant due = bounded(untrusted.due);
   const Instant fired = due + bounded(untrusted.lateness);
   for (auto& [since, known] : cases_) {
@@ -120,11 +132,7 @@ Cause Detective::stall_seen(Instant at, const segment::Stall& untrusted, v1::Inc
   if (stall.incident) {
     incident.mutable_events_before()->Swap(stall.incident->mutable_events_before());
   } else {
-    const auto first_within =
-        std::ranges::find_if(recent_events_, [&](const auto& event) { return event.first >= start; });
-    const auto count = std::min<std::ptrdiff_t>(first_within - recent_events_.begin(), kEventsBefore);
-    for (auto event = first_within - count; event != first_within; ++event)
-      *incident.add_events_before() = event->second;
+    begin_stall(stall, start, incident);
   }
   stall.incident = std::move(incident);
   stall.iteration = untrusted.iteration;
@@ -134,13 +142,31 @@ Cause Detective::stall_seen(Instant at, const segment::Stall& untrusted, v1::Inc
     stall.over_since = at;
   } else if (!stall.told_at || stall.cause != before || at - *stall.told_at >= kTellEvery) {
     stall.told_at = at;
-    tell(stall);
+    tell(stall, stall.end);
   }
   return stall.cause;
 }
 
-void Detective::tell(Case& stall) {
+void Detective::begin_stall(Case& stall, Instant start, v1::Incident& incident) {
+  const WallTime began = loop_->wall_time_of(start);
+  auto& before = *incident.mutable_events_before();
+  for (const v1::Event& event : recent_events_) {
+    if (event.work().kind() == "callback" && to_wall_time(event.start_time()) < began) *before.Add() = event;
+  }
+  before.DeleteSubrange(0, std::max(before.size() - kEventsBefore, 0));
+
+  // It begins no earlier than what is remembered, so that a blank stretch means a quiet loop.
+  WallTime from = began - kLeadIn;
+  if (recent_events_.size() == kRecentEvents) from = std::max(from, end_of(recent_events_.front()));
+  if (recent_depths_.size() == kRecentDepths) from = std::max(from, recent_depths_.front().since);
+  Timeline& timeline = stall.timeline.emplace(std::min(from, began), kTimelineDetail);
+  for (const v1::Event& event : recent_events_) timeline.add(event);
+  for (const DepthReading& reading : recent_depths_) timeline.add(reading);
+}
+
+void Detective::tell(Case& stall, Instant at) {
   v1::Incident incident = *stall.incident;
+  incident.mutable_timeline()->MergeFrom(stall.timeline->until(loop_->wall_time_of(at)));
   stall.inquiry.describe(stall.cause, incident);
   add_sentences(incident);
   stall.told_culprit = incident.has_culprit();
@@ -155,7 +181,7 @@ bool Detective::settle(Instant at, bool hurry) {
     const Nanos patience = hurry ? Nanos::min() : stall.inquiry.unresolved > 0 ? kWaitForSymbols : kWaitForLateTimers;
     const bool is_due = stall.over_since && at - *stall.over_since >= patience;
     has_more |= stall.over_since && !is_due;
-    if (is_due) tell(stall);
+    if (is_due) tell(stall, std::clamp(at, stall.end, stall.end + kWaitForLateTimers));
     entry = is_due ? cases_.erase(entry) : std::next(entry);
   }
   return has_more;

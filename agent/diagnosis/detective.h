@@ -10,6 +10,7 @@
 #include "agent/diagnosis/thresholds.h"
 #include "agent/model/loop_identity.h"
 #include "agent/model/observer.h"
+#include "agent/model/timeline.h"
 
 namespace loopscope {
 
@@ -29,8 +30,11 @@ class Detective {
   void add(Instant iteration_since, StackSample sample);
 
   /// These two give a name to a callback that has none, if it was sampled.
-  void callback_seen(v1::Span& span, const segment::Span& untrusted);
+  void span_seen(v1::Span& span, const segment::Span& untrusted);
   void late_timer_seen(v1::Timer& timer, const segment::LateTimer& untrusted);
+  void depths_seen(const DepthReading& reading);
+
+  [[nodiscard]] const LoopIdentity& loop() const { return *loop_; }
 
   /// `incident` has its labels, times and state. The cause is final unless that state is open.
   Cause stall_seen(Instant at, const segment::Stall& untrusted, v1::Incident incident);
@@ -44,6 +48,7 @@ class Detective {
   struct Case {
     Inquiry inquiry;
     std::optional<v1::Incident> incident{};  ///< Once it is a stall.
+    std::optional<Timeline> timeline{};      ///< Likewise.
     std::uint64_t iteration = 0;
     Cause cause = Cause::kUnknown;
     Instant end{};
@@ -54,7 +59,8 @@ class Detective {
 
   Case* find(Instant since);
   Case& open(Instant since);
-  void tell(Case& stall);
+  void begin_stall(Case& stall, Instant start, v1::Incident& incident);
+  void tell(Case& stall, Instant at);
   void tell(const PoolBacklog::Episode& episode, const char* state);
   [[nodiscard]] std::optional<v1::Frame> sampled_between(Instant start, Instant end) const;
 
@@ -63,7 +69,8 @@ class Detective {
   Observer& observer_;
   std::map<Instant, Case> cases_;
   std::deque<StackSample> recent_stacks_;
-  std::deque<std::pair<Instant, v1::Event>> recent_events_;
+  std::deque<v1::Event> recent_events_;  ///< In the order in which they ended.
+  std::deque<DepthReading> recent_depths_;
   PoolBacklog pool_;
   Instant pool_told_at_;
 };

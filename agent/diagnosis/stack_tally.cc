@@ -64,15 +64,15 @@ void StackTally::add(const StackSample& sample, Nanos weight) {
     if (frame.line() != 0) frame.clear_offset();
   }
   const std::string key = stack.SerializeAsString();
-  if (by_frames_.size() >= kMostKept && !by_frames_.contains(key)) return;
+  seconds_ += seconds(weight);
+  if (by_frames_.size() >= most_kept_ && !by_frames_.contains(key)) return;
   const std::size_t depth = callback_depth(stack);
   v1::Stack& kept =
       by_frames_.try_emplace(key, Entry{std::move(stack), depth, sample.has_exact_lines}).first->second.stack;
   kept.set_samples(kept.samples() + 1);
   kept.set_seconds(kept.seconds() + seconds(weight));
-  seconds_ += seconds(weight);
 
-  if (!sample.request || requests_.size() >= kMostKept) return;
+  if (!sample.request || requests_.size() >= most_kept_) return;
   auto& [request, its_seconds] = requests_[sample.request->SerializeAsString()];
   request = *sample.request;
   its_seconds += seconds(weight);
@@ -128,14 +128,22 @@ void StackTally::refine_line(v1::Frame& culprit) const {
   if (during && after && during->callee == after->callee) culprit = *after->site;
 }
 
-void StackTally::describe(v1::Incident& incident) const {
+std::vector<const v1::Stack*> StackTally::stacks() const {
   std::vector<const v1::Stack*> stacks;
   stacks.reserve(by_frames_.size());
   for (const auto& [key, entry] : by_frames_) stacks.push_back(&entry.stack);
   std::ranges::sort(stacks, std::greater{}, &v1::Stack::seconds);
-  for (const v1::Stack* stack : stacks) {
-    if (incident.stacks_size() < kMostReported) *incident.add_stacks() = *stack;
+  return stacks;
+}
+
+void StackTally::describe(v1::Incident& incident) const {
+  double reported = 0;
+  for (const v1::Stack* stack : stacks()) {
+    if (incident.stacks_size() == kMostReported) break;
+    *incident.add_stacks() = *stack;
+    reported += stack->seconds();
   }
+  if (incident.stacks_size() == kMostReported) incident.set_other_stacks_seconds(std::max(seconds_ - reported, 0.0));
   for (const auto& [key, tally] : requests_) {
     if (tally.second * 2 > seconds_) *incident.mutable_request() = tally.first;
   }

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "agent/symbols/stack_sample.h"
 
@@ -11,10 +12,16 @@ namespace loopscope {
 /// Merges samples into weighted stacks, and finds the code that they agree on.
 class StackTally {
  public:
-  static constexpr std::size_t kMostKept = 512;
   static constexpr int kMostReported = 32;
 
+  /// Past `most_kept` different stacks, a new one counts in the whole alone.
+  explicit StackTally(std::size_t most_kept = 512) : most_kept_(most_kept) {}
+
   void add(const StackSample& sample, Nanos weight);
+  /// Busy time for which there is no stack. A culprit must outweigh it too.
+  void add_unexplained(double its_seconds) { seconds_ += its_seconds; }
+  /// The heaviest first.
+  [[nodiscard]] std::vector<const v1::Stack*> stacks() const;
 
   /// The deepest frame of the program's own code that is in over half of the samples, or with none, of a dependency.
   /// For `repetition` it is the outermost instead: the callback itself.
@@ -32,6 +39,7 @@ class StackTally {
 
   void refine_line(v1::Frame& culprit) const;
 
+  std::size_t most_kept_;
   std::map<std::string, Entry> by_frames_;
   std::optional<v1::Stack> afterwards_;
   std::map<std::string, std::pair<v1::Request, double>> requests_;

@@ -17,8 +17,10 @@ Fleet::Fleet(Thresholds thresholds, std::vector<Observer*> observers)
       symbolizer_([this](ConnectionId id, const segment::SampleHeader& untrusted, StackSample sample) {
         const std::lock_guard lock(mutex_);
         ++stack_samples_;
-        if (Detective* detective = detective_of(id, untrusted))
-          detective->add(untrusted.iteration_since, std::move(sample));
+        Detective* detective = detective_of(id, untrusted);
+        if (detective == nullptr) return;
+        stack_feed_.stack_seen(detective->loop(), sample);
+        detective->add(untrusted.iteration_since, std::move(sample));
       }) {
   observers_.push_back(&feed_);
 }
@@ -34,7 +36,11 @@ void Fleet::refresh() {
 
 v1::ListLoopsResponse Fleet::list_loops(const v1::ListLoopsRequest& request) {
   const std::lock_guard lock(mutex_);
-  v1::ListLoopsResponse response = list_attached(&WatchedLoop::describe_own);
+  v1::ListLoopsResponse response = list_attached([](const Process& process, WatchedLoop& loop) {
+    v1::Loop description = loop.describe_own();
+    loop.add_gaps(static_cast<bool>(process.tasks), description);
+    return description;
+  });
   for (const Departed& departed : departed_) {
     if (now() - departed.at <= kLinger) *response.add_loops() = departed.loop;
   }
@@ -46,16 +52,17 @@ v1::ListLoopsResponse Fleet::list_loops(const v1::ListLoopsRequest& request) {
 
 v1::ListLoopsResponse Fleet::list_slots() {
   const std::lock_guard lock(mutex_);
-  v1::ListLoopsResponse response = list_attached(&WatchedLoop::describe_slot);
+  v1::ListLoopsResponse response =
+      list_attached([](const Process&, WatchedLoop& loop) { return loop.describe_slot(); });
   slots_.describe_vacant(now() - kLinger, *response.mutable_loops());
   return response;
 }
 
-v1::ListLoopsResponse Fleet::list_attached(v1::Loop (WatchedLoop::*figures)()) {
+v1::ListLoopsResponse Fleet::list_attached(const std::function<v1::Loop(const Process&, WatchedLoop&)>& describe) {
   v1::ListLoopsResponse response;
   for (auto& [id, process] : processes_) {
     refresh(process);
-    for (WatchedLoop& loop : process.loops) *response.add_loops() = (loop.*figures)();
+    for (WatchedLoop& loop : process.loops) *response.add_loops() = describe(process, loop);
   }
   v1::AgentHealth& health = *response.mutable_agent();
   health.set_version(LOOPSCOPE_VERSION);
@@ -64,6 +71,7 @@ v1::ListLoopsResponse Fleet::list_attached(v1::Loop (WatchedLoop::*figures)()) {
   health.set_stack_samples(stack_samples_);
   health.set_loops(static_cast<std::uint32_t>(loops_));
   health.mutable_refusals()->insert(refusals_.begin(), refusals_.end());
+  if (now() - last_refusal_.first < 1min) health.set_recent_refusal(last_refusal_.second);
   for (Observer* observer : observers_) observer->describe(health);
   return response;
 }
@@ -114,7 +122,10 @@ void Fleet::evidence_received(ConnectionId id, ProbeMessage message) {
     case MessageKind::kModule:
     case MessageKind::kSourceMap: symbolizer_.take(id, std::move(message)); return;
     case MessageKind::kPulse:
-      if (Detective* detective = detective_of(id, *header)) detective->add(*message.as<segment::Pulse>());
+      if (Detective* detective = detective_of(id, *header)) {
+        detective->add(*message.as<segment::Pulse>());
+        stack_feed_.pulse_seen(detective->loop(), bounded(header->at));
+      }
       return;
     case MessageKind::kScriptStack:
     case MessageKind::kNativeStack:
@@ -151,6 +162,7 @@ void Fleet::process_left(ConnectionId id, bool died) {
 void Fleet::refused(const Refusal& refusal, std::optional<uid_t> peer) {
   const std::lock_guard lock(mutex_);
   ++refusals_[refusal.reason()];
+  last_refusal_ = {now(), refusal.what()};
   for (Observer* observer : observers_) observer->peer_refused(refusal.what(), peer);
 }
 
@@ -161,7 +173,8 @@ bool Fleet::tick() {
     if (!process.ask) continue;
     for (WatchedLoop& loop : process.loops) {
       const std::uint32_t number = loop.identity().loop_number;
-      if (loop.investigate(process.tasks)) process.ask({segment::RequestKind::kSample, number});
+      if (const auto kind = loop.investigate(process.tasks, stack_feed_.wants(loop.identity())))
+        process.ask({*kind, number});
       if (loop.wants_accept_queue_measured()) process.ask({segment::RequestKind::kMeasureAcceptQueue, number});
     }
   }
@@ -189,6 +202,10 @@ void Fleet::incident_seen(const v1::Incident& incident) {
 
 void Fleet::span_seen(const v1::Span& span) {
   for (Observer* observer : observers_) observer->span_seen(span);
+}
+
+void Fleet::depths_seen(const LoopIdentity& loop, const DepthReading& reading) {
+  for (Observer* observer : observers_) observer->depths_seen(loop, reading);
 }
 
 void Fleet::refresh(Process& process) {

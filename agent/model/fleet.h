@@ -10,6 +10,7 @@
 #include "agent/model/observer.h"
 #include "agent/model/slot_table.h"
 #include "agent/model/span_feed.h"
+#include "agent/model/stack_feed.h"
 #include "agent/model/watched_loop.h"
 #include "agent/symbols/symbolizer.h"
 #include "loopscope/v1/service.pb.h"
@@ -29,6 +30,7 @@ class Fleet final : public ProbeEvents, private Observer {
   /// How often tick() must come for a stall to be seen soon after it passes the threshold.
   [[nodiscard]] Nanos tick_interval() const;
   SpanFeed& feed() { return feed_; }
+  StackFeed& stack_feed() { return stack_feed_; }
 
   /// Reads every segment now, without waiting for a tick.
   void refresh();
@@ -69,16 +71,18 @@ class Fleet final : public ProbeEvents, private Observer {
 
   void span_seen(const v1::Span& span) override;
   void incident_seen(const v1::Incident& incident) override;
+  void depths_seen(const LoopIdentity& loop, const DepthReading& reading) override;
   Detective* detective_of(ConnectionId id, const segment::SampleHeader& untrusted);
   void settle(bool hurry);
   void refresh(Process& process);
   void retire(WatchedLoop& loop, const char* state);
   void release(Process& process, const char* state);
-  v1::ListLoopsResponse list_attached(v1::Loop (WatchedLoop::*figures)());
+  v1::ListLoopsResponse list_attached(const std::function<v1::Loop(const Process&, WatchedLoop&)>& describe);
 
   Thresholds thresholds_;
   std::vector<Observer*> observers_;
   SpanFeed feed_;
+  StackFeed stack_feed_{tick_interval()};
 
   std::mutex mutex_;
   SlotTable slots_;
@@ -87,6 +91,7 @@ class Fleet final : public ProbeEvents, private Observer {
   std::uint64_t stack_samples_ = 0;
   std::deque<Departed> departed_;
   std::map<std::string, std::uint64_t> refusals_;
+  std::pair<Instant, std::string> last_refusal_;
   std::map<std::pair<ConnectionId, std::uint32_t>, Assignment> detectives_;
 
   Symbolizer symbolizer_;  ///< Last, because its thread uses the rest.

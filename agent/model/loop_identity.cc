@@ -1,7 +1,5 @@
 #include "agent/model/loop_identity.h"
 
-#include <google/protobuf/util/time_util.h>
-
 namespace loopscope {
 namespace {
 
@@ -19,9 +17,8 @@ Nanos wall_minus_monotonic() {
 
 }  // namespace
 
-google::protobuf::Timestamp LoopIdentity::time_of(Instant untrusted) const {
-  const Nanos wall = bounded(untrusted).time_since_epoch() - process.clock_ahead + wall_minus_monotonic();
-  return google::protobuf::util::TimeUtil::NanosecondsToTimestamp(wall.count());
+WallTime LoopIdentity::wall_time_of(Instant untrusted) const {
+  return WallTime{bounded(untrusted).time_since_epoch() - process.clock_ahead + wall_minus_monotonic()};
 }
 
 }  // namespace loopscope

@@ -7,6 +7,7 @@
 
 #include "agent/ingest/probe_message.h"
 #include "agent/model/notes.h"
+#include "agent/model/wall_time.h"
 
 namespace loopscope {
 
@@ -21,7 +22,10 @@ struct LoopIdentity {
   [[nodiscard]] bool can(segment::Ability ability) const { return (abilities & ability) != 0; }
 
   /// The time of day at an instant of the loop's clock. Durations never come from this, so a clock step harms none.
-  [[nodiscard]] google::protobuf::Timestamp time_of(Instant untrusted) const;
+  [[nodiscard]] WallTime wall_time_of(Instant untrusted) const;
+  [[nodiscard]] google::protobuf::Timestamp time_of(Instant untrusted) const {
+    return to_timestamp(wall_time_of(untrusted));
+  }
 
   template <class Message>
   void label(Message& message) const {

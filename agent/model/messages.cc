@@ -153,6 +153,7 @@ v1::Span stall_span(const v1::Incident& stall, std::uint64_t iteration) {
   span.set_iteration(iteration);
   span.set_phase(stall.phase());
   *span.mutable_stall() = stall;
+  span.mutable_stall()->clear_timeline();
   return span;
 }
 

@@ -1,5 +1,6 @@
 #include "agent/model/watched_loop.h"
 
+#include "agent/model/gaps.h"
 #include "agent/model/messages.h"
 
 namespace loopscope {
@@ -51,10 +52,11 @@ WatchedLoop::WatchedLoop(MappedSegment segment, const ProcessInfo& process, std:
 }
 
 void WatchedLoop::refresh(Instant at) {
+  const Instant last_refresh = now_ == Instant{} ? at + identity_->process.clock_ahead : now_;
   now_ = std::max(now_, at + identity_->process.clock_ahead);
   // The activity comes first: by the time that it moves on, the probe has written the record of a stall that it ends.
   read_activity();
-  read_queues();
+  read_queues(last_refresh);
   read_spans();
   read_stalls();
   read_late_timers();
@@ -77,15 +79,22 @@ void WatchedLoop::read_activity() {
   totals_.iterations = std::max(totals_.iterations, std::min<std::uint64_t>(activity_.iteration, kLongestTime.count()));
 }
 
-void WatchedLoop::read_queues() {
+void WatchedLoop::read_queues(Instant last_refresh) {
+  DepthReading reading{};
   for (std::size_t queue = 0; queue < segment::kQueues; ++queue) {
     segment::QueueGauge& gauge = segment_->queues[queue];
-    depths_[queue] = gauge.depth.load(kRelaxed);
+    const std::int32_t before = std::exchange(depths_[queue], gauge.depth.load(kRelaxed));
     const std::int32_t peak = gauge.peak.load(kRelaxed) > 0 ? gauge.peak.exchange(0, kRelaxed) : 0;
     const auto highest = static_cast<std::uint32_t>(std::max({peak, depths_[queue], 0}));
     peaks_[queue].add(now_, highest);
+    reading.highest[queue] = std::max(highest, static_cast<std::uint32_t>(std::max(before, 0)));
     if (static_cast<segment::Queue>(queue) == segment::Queue::kThreadPool) recent_jobs_ = highest;
   }
+  if (reading.highest == last_reading_.highest) return;
+  reading.since = identity_->wall_time_of(last_refresh);
+  last_reading_ = reading;
+  detective_->depths_seen(reading);
+  around_.observer.depths_seen(*identity_, reading);
 }
 
 void WatchedLoop::read_spans() {
@@ -97,8 +106,9 @@ void WatchedLoop::read_spans() {
 
   const std::uint64_t missed = segment_->long_spans.drain(long_spans_read_, [this](const segment::Span& untrusted) {
     auto span = to_message(*identity_, untrusted, &segment_->names);
-    if (span && untrusted.kind == segment::SpanKind::kCallback) detective_->callback_seen(*span, untrusted);
-    if (span) around_.observer.span_seen(*span);
+    if (!span) return;
+    detective_->span_seen(*span, untrusted);
+    around_.observer.span_seen(*span);
   });
   if (missed > 0) around_.feed.long_spans_missed(*identity_, missed);
 }
@@ -144,11 +154,26 @@ void WatchedLoop::follow_open_stall() {
 void WatchedLoop::report_stall(const segment::Stall& untrusted, const char* state) {
   v1::Incident incident = to_message(*identity_, untrusted, segment_->names);
   incident.set_state(state);
+  if (incident.state() != "ended" && identity_->can(segment::kPhaseTimes)) add_unfinished(*incident.mutable_timeline());
   const bool counts = incident.state() != "open" && incident.phase() != kPhaseNames[segment::Phase::kStartup];
   const Cause cause = detective_->stall_seen(now_, untrusted, std::move(incident));
   if (!counts) return;
   ++totals_.agent.stalls[cause];
   totals_.agent.stall_duration.observe(bounded(untrusted.duration));
+}
+
+/// The probe records a phase or a callback when it ends, and those of a stall may never.
+void WatchedLoop::add_unfinished(v1::Timeline& timeline) const {
+  const segment::Progress& untrusted = segment_->progress;
+  for (const auto& [kind, start] :
+       {std::pair{"phase", untrusted.phase_since.load()}, {"callback", untrusted.callback_since.load()}}) {
+    if (start < activity_.since || start > now_ - segment::kLongSpan) continue;
+    v1::Event& event = *timeline.add_unfinished();
+    *event.mutable_start_time() = identity_->time_of(start);
+    event.mutable_work()->set_kind(kind);
+    event.mutable_work()->set_phase(kPhaseNames[untrusted.phase % segment::kPhases]);
+    event.mutable_work()->set_duration_seconds(seconds(bounded(now_ - start)));
+  }
 }
 
 segment::Stall WatchedLoop::iteration_so_far() const {
@@ -170,9 +195,21 @@ segment::Stall WatchedLoop::iteration_so_far() const {
   return so_far;
 }
 
-bool WatchedLoop::investigate(const Descriptor& tasks) {
-  return activity_.state == State::kBusy && activity_.since != last_ended_stall_ &&
-         detective_->look(now_, activity_.since, *segment_, tasks);
+std::optional<segment::RequestKind> WatchedLoop::investigate(const Descriptor& tasks, bool is_profiled) {
+  const bool is_busy = activity_.state == State::kBusy;
+  const bool has_moved = std::exchange(investigated_in_, activity_.iteration) != activity_.iteration;
+  if (is_busy && activity_.since != last_ended_stall_ && detective_->look(now_, activity_.since, *segment_, tasks)) {
+    return segment::RequestKind::kSample;
+  }
+  // A loop that has slept since the last tick is left to sleep.
+  if (!is_profiled || (!is_busy && !has_moved)) return std::nullopt;
+  // A glance may miss inlined functions, and one of those may be the culprit of a long iteration.
+  const bool is_long = is_busy && now_ - activity_.since >= around_.thresholds.sample_after;
+  return is_long ? segment::RequestKind::kSample : segment::RequestKind::kGlance;
+}
+
+void WatchedLoop::add_gaps(bool sees_thread, v1::Loop& loop) const {
+  loopscope::add_gaps(*identity_, segment_->hindrances | (sees_thread ? 0U : segment::kNoProc), loop);
 }
 
 bool WatchedLoop::wants_accept_queue_measured() {
@@ -200,7 +237,10 @@ v1::Loop WatchedLoop::describe(const Totals& offset) {
   loop.set_attached(true);
   loop.set_uptime_seconds(seconds(bounded(now_ - bounded(attached_at_))));
   loop.set_state(state_name(activity_.state));
-  if (open_stall_) loop.set_blocked_seconds(seconds(open_stall_->duration));
+  if (open_stall_) {
+    loop.set_blocked_seconds(seconds(open_stall_->duration));
+    loop.set_open_stall_id(new_incident(*identity_, "stall", open_stall_->start, {}).id());
+  }
 
   totals_.raise_to(*segment_);
   (totals_ + offset).describe(identity_->abilities, loop);

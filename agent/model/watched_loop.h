@@ -12,6 +12,7 @@
 #include "agent/model/peak_window.h"
 #include "agent/model/slot_table.h"
 #include "agent/model/span_feed.h"
+#include "loopcore/segment/handshake.h"
 
 namespace loopscope {
 
@@ -37,8 +38,10 @@ class WatchedLoop {
   }
 
   void refresh(Instant at);
-  /// Gathers evidence, as of the last refresh. True if the probe should be asked for a sample now.
-  bool investigate(const Descriptor& tasks);
+  /// Gathers evidence, as of the last refresh, and says what sample the probe should be asked for now.
+  std::optional<segment::RequestKind> investigate(const Descriptor& tasks, bool is_profiled);
+  /// As of the last refresh, for the API.
+  void add_gaps(bool sees_thread, v1::Loop& loop) const;
   [[nodiscard]] const std::shared_ptr<Detective>& detective() const { return detective_; }
   /// Whether the probe should be asked about its accept queue now.
   bool wants_accept_queue_measured();
@@ -52,13 +55,14 @@ class WatchedLoop {
 
  private:
   void read_activity();
-  void read_queues();
+  void read_queues(Instant last_refresh);
   void read_spans();
   void read_stalls();
   void read_late_timers();
   void count_dropped(std::uint64_t count);
   void follow_open_stall();
   void report_stall(const segment::Stall& untrusted, const char* state);
+  void add_unfinished(v1::Timeline& timeline) const;
   [[nodiscard]] segment::Stall iteration_so_far() const;
   v1::Loop describe(const Totals& offset);
 
@@ -77,6 +81,8 @@ class WatchedLoop {
   segment::PerQueue<std::int32_t> depths_{};
   segment::PerQueue<PeakWindow> peaks_;
   std::uint32_t recent_jobs_ = 0;
+  DepthReading last_reading_{};
+  std::uint64_t investigated_in_ = 0;
 
   std::uint64_t stalls_read_ = 0;
   std::uint64_t late_timers_read_ = 0;

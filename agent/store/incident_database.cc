@@ -60,6 +60,12 @@ v1::ListIncidentsResponse read_rows(sqlite::Statement rows) {
   return response;
 }
 
+/// A timeline is most of an incident's size, and of no use in a list.
+v1::ListIncidentsResponse without_timelines(v1::ListIncidentsResponse list) {
+  for (v1::Incident& incident : *list.mutable_incidents()) incident.clear_timeline();
+  return list;
+}
+
 /// An agent that restarts during a stall takes it up again under the same id, with less evidence at first.
 void keep_earlier_evidence(const v1::Incident& earlier, v1::Incident& incident) {
   const bool knows_less = incident.cause() == "unknown" ||
@@ -211,11 +217,12 @@ void IncidentDatabase::interrupt_open(const std::string& writer) {
 
 v1::ListIncidentsResponse IncidentDatabase::list(const v1::ListIncidentsRequest& request) {
   const std::int64_t limit = request.limit() == 0 ? 100 : std::min<std::int64_t>(request.limit(), 1000);
-  return read_rows(connection_.query(INCIDENT_ROWS R"(
-    WHERE ?1 IN ('', service_name) AND (NOT ?2 OR is_open OR id = (
+  auto rows = connection_.query(INCIDENT_ROWS R"(
+    WHERE ?1 IN ('', service_name) AND (NOT ?3 OR is_open) AND (NOT ?2 OR is_open OR id = (
       SELECT id FROM incidents AS other WHERE other.group_key = incidents.group_key ORDER BY start_ms DESC LIMIT 1))
-    ORDER BY start_ms DESC, revision DESC LIMIT ?3)",
-                                     request.service_name(), request.one_per_group(), limit));
+    ORDER BY start_ms DESC, revision DESC LIMIT ?4)",
+                                request.service_name(), request.one_per_group(), request.only_open(), limit);
+  return without_timelines(read_rows(std::move(rows)));
 }
 
 v1::Incident IncidentDatabase::get(const std::string& id) {
@@ -231,10 +238,10 @@ v1::Incident IncidentDatabase::get(const std::string& id) {
 v1::ListIncidentsResponse IncidentDatabase::changed_since(std::int64_t& revision, const std::string& service_name) {
   const std::int64_t latest = connection_.number("SELECT max(revision) FROM incidents");
   const std::int64_t since = std::exchange(revision, latest);
-  return read_rows(connection_.query(
+  return without_timelines(read_rows(connection_.query(
       INCIDENT_ROWS
       "WHERE ?1 IN ('', service_name) AND revision > ?2 AND revision <= ?3 AND (?2 >= 0 OR is_open) ORDER BY revision",
-      service_name, since, latest));
+      service_name, since, latest)));
 }
 
 }  // namespace loopscope

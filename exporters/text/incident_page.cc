@@ -66,7 +66,7 @@ std::string evidence_section(const v1::Incident& incident) {
 }
 
 std::string stacks_section(const v1::Incident& incident) {
-  double all = 0;
+  double all = incident.other_stacks_seconds();
   for (const v1::Stack& stack : incident.stacks()) all += stack.seconds();
   std::string section;
   for (int i = 0; i < std::min(incident.stacks_size(), kStacksShown); ++i) {
@@ -122,13 +122,10 @@ std::string incident_table(const v1::ListIncidentsResponse& list) {
   std::string table =
       fmt::format(kRow, "ID", "STARTED", "LOOP", width, "LASTED", "STATE", "REPEATS", "CAUSE", "CULPRIT");
   for (const v1::Incident& incident : list.incidents()) {
-    const std::string cause = incident.kind() == "thread_pool" ? incident.kind()
-                              : incident.phase() == "startup"  ? "startup"
-                                                               : incident.cause();
     table +=
         fmt::format(kRow, printable(incident.id()), local_time(incident.start_time()), loop_label(incident), width,
                     duration(incident.duration_seconds()), printable(incident.state()), grouped(incident.repeats()),
-                    printable(cause), incident.has_culprit() ? place(incident.culprit()) : "-");
+                    cause_word(incident), incident.has_culprit() ? place(incident.culprit()) : "-");
   }
   return table;
 }

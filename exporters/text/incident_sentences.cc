@@ -8,8 +8,6 @@
 namespace loopscope::text {
 namespace {
 
-std::string percent(double part, double whole) { return fmt::format("{:.0f}%", whole > 0 ? part / whole * 100 : 0); }
-
 std::string what_blocked(const v1::Incident& incident) {
   const v1::Evidence& evidence = incident.evidence();
   const double observed = evidence.on_cpu_seconds() + evidence.asleep_seconds() + evidence.waiting_for_core_seconds() +

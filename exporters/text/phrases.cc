@@ -55,6 +55,8 @@ std::string count(std::uint64_t number, std::string_view noun) {
   return fmt::format("{} {}{}", grouped(number), noun, number == 1 ? "" : "s");
 }
 
+std::string percent(double part, double whole) { return fmt::format("{:.0f}%", whole > 0 ? part / whole * 100 : 0); }
+
 std::string place(const v1::Frame& frame) {
   if (frame.file().empty() && frame.has_module()) {
     const std::string module = printable(frame.module().substr(frame.module().rfind('/') + 1));
@@ -64,6 +66,17 @@ std::string place(const v1::Frame& frame) {
   if (frame.file().empty()) return printable(frame.function());
   return fmt::format("{} ({}{})", frame.function().empty() ? "<anonymous>" : printable(frame.function()),
                      printable(frame.file()), frame.line() == 0 ? "" : fmt::format(":{}", frame.line()));
+}
+
+std::string cause_word(const v1::Incident& incident) {
+  if (incident.kind() == "thread_pool") return incident.kind();
+  return incident.phase() == "startup" ? incident.phase() : printable(incident.cause());
+}
+
+std::string runtime_phrase(const v1::Loop& loop) {
+  const std::string runtime =
+      loop.runtime_version().empty() ? "" : loop.runtime() + " " + loop.runtime_version() + ", ";
+  return printable(fmt::format("pid {}, {}libuv {}", loop.pid(), runtime, loop.libuv_version()));
 }
 
 std::string timer_sentence(const v1::Timer& timer) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "loopscope/v1/incident.pb.h"
+#include "loopscope/v1/loop.pb.h"
 
 namespace loopscope::text {
 
@@ -20,6 +21,9 @@ std::string duration(double seconds);
 std::string count(std::uint64_t number, std::string_view noun);
 std::string grouped(std::uint64_t number);
 
+/// "37%", and "0%" of nothing.
+std::string percent(double part, double whole = 1);
+
 /// "slowTimer (/app/jobs.js:12)", or as much of it as is known.
 std::string place(const v1::Frame& frame);
 
@@ -28,6 +32,12 @@ template <class Message>
 std::string loop_label(const Message& message) {
   return printable(message.service_name() + "/" + std::to_string(message.process()) + "/" + message.loop());
 }
+
+/// For a table: its cause, or "thread_pool" or "startup", which say more.
+std::string cause_word(const v1::Incident& incident);
+
+/// "pid 812, node 22.11.0, libuv 1.48.0"
+std::string runtime_phrase(const v1::Loop& loop);
 
 /// "a 100 ms timer fired at 105 ms, 5.1 ms late, because a 10 ms poll callback was running"
 std::string timer_sentence(const v1::Timer& timer);

@@ -63,11 +63,8 @@ std::string mean_line(std::string_view title, const v1::Histogram& histogram, st
 }
 
 std::string loop_section(const v1::Loop& loop) {
-  const std::string runtime =
-      printable(loop.runtime() + (loop.runtime_version().empty() ? "" : " ") + loop.runtime_version());
-  return fmt::format("{} (pid {}, {}, libuv {})\n  utilization  {:.1f}%: busy {}, idle {}, {}\n", loop_label(loop),
-                     loop.pid(), runtime, printable(loop.libuv_version()), loop.utilization() * 100,
-                     duration(loop.busy_seconds()), duration(loop.idle_seconds()),
+  return fmt::format("{} ({})\n  utilization  {:.1f}%: busy {}, idle {}, {}\n", loop_label(loop), runtime_phrase(loop),
+                     loop.utilization() * 100, duration(loop.busy_seconds()), duration(loop.idle_seconds()),
                      count(loop.iterations(), "iteration")) +
          queue_peaks(loop) + queue_waits(loop) + mean_line("timers", loop.timer_lateness(), "firing", "lateness") +
          mean_line("thread pool", loop.thread_pool_wait(), "measurement", "wait") +
@@ -96,9 +93,6 @@ std::string incidents_section(const v1::RunReport& report) {
                   backlogs == 0 ? "" : "; thread-pool backlogs: " + grouped(backlogs));
   // Repeats of one culprit would push the others off the screen.
   std::map<std::string, std::uint64_t> repeats;
-  const auto group_of = [](const v1::Incident& incident) {
-    return incident.kind() + incident.cause() + incident.culprit().function() + incident.culprit().file();
-  };
   for (const v1::Incident& incident : report.incidents()) ++repeats[group_of(incident)];
   int shown = 0;
   for (const v1::Incident& incident : report.incidents()) {
@@ -130,6 +124,10 @@ std::string late_timers_section(const v1::RunReport& report) {
 }
 
 }  // namespace
+
+std::string group_of(const v1::Incident& incident) {
+  return incident.kind() + incident.cause() + incident.culprit().function() + incident.culprit().file();
+}
 
 std::string run_report(const v1::RunReport& report) {
   return "\nloopscope report\n\n" + loop_sections(report) + incidents_section(report) + late_timers_section(report);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <locale>
 #include <vector>
 
@@ -189,15 +190,34 @@ bool HeapReader::find_exit_frame_field(v8::Isolate* isolate, Tagged function) {
 
 // ---- Frames
 
-std::size_t HeapReader::walk(std::uintptr_t exit_frame, std::span<segment::ScriptFrame> frames, SourceMaps& scripts) {
-  std::size_t count = 0;
+std::vector<Tagged> HeapReader::functions_above(std::uintptr_t exit_frame) {
+  std::vector<Tagged> functions;
+  std::array<std::byte, 4096> copy;
+  std::uintptr_t copy_start = 0;
+  std::uintptr_t copy_end = 0;
   // Node is built with frame pointers, so the chain leads through C++ to earlier JavaScript too.
   std::uintptr_t pointer = exit_frame;
-  for (int step = 0; step < 1024 && count < frames.size(); ++step) {
-    const Frame frame = Frame::at(pointer);
-    if (is_object(frame.context_or_marker) && describe(frame.function, frames[count], &scripts)) ++count;
+  for (int step = 0; step < 1024; ++step) {
+    const std::uintptr_t start = pointer - 2 * kWord;
+    if (start >= copy_end || copy_end - start < sizeof(Frame)) {
+      copy_start = start;
+      copy_end = start + read_own_memory(start, copy.data(), copy.size());
+      if (copy_end - start < sizeof(Frame)) break;
+    }
+    Frame frame{};
+    std::memcpy(&frame, &copy[start - copy_start], sizeof frame);
+    if (is_object(frame.context_or_marker)) functions.push_back(frame.function);
     if (frame.caller <= pointer) break;
     pointer = frame.caller;
+  }
+  return functions;
+}
+
+std::size_t HeapReader::describe(std::span<const Tagged> functions, std::span<segment::ScriptFrame> frames,
+                                 SourceMaps& scripts) {
+  std::size_t count = 0;
+  for (const Tagged function : functions) {
+    if (count < frames.size() && describe(function, frames[count], &scripts)) ++count;
   }
   return count;
 }

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "loopcore/node/source_maps.h"
 #include "loopcore/node/v8_api.h"
@@ -31,9 +32,11 @@ class HeapReader {
   /// Zero unless JavaScript has called into C++. Otherwise it changes with the caller's depth.
   [[nodiscard]] std::uintptr_t exit_frame() const;
 
+  /// The innermost first. It takes microseconds, and its result stays good until the next GC.
+  static std::vector<Tagged> functions_above(std::uintptr_t exit_frame);
   /// Returns how many frames it filled in.
-  std::size_t walk(std::uintptr_t exit_frame, std::span<segment::ScriptFrame> frames, SourceMaps& scripts);
-  /// After a walk that turned out to be unsound.
+  std::size_t describe(std::span<const Tagged> functions, std::span<segment::ScriptFrame> frames, SourceMaps& scripts);
+  /// After a description that turned out to be unsound.
   void forget_positions() { positions_.clear(); }
 
   /// As UTF-8, up to about `most` bytes. Empty unless it is a string.

@@ -14,7 +14,7 @@ using segment::MessageKind;
 using segment::ScriptStack;
 
 /// An interrupt or a marker may outlive the sampler that asked for it.
-thread_local ScriptSampler* on_this_thread = nullptr;
+thread_local ScriptSampler* this_threads_sampler = nullptr;
 
 bool hands_over_request(const segment::ScriptFrame& frame) {
   return (frame.function.view() == "parserOnIncoming" && frame.file.view() == "node:_http_server") ||
@@ -25,17 +25,20 @@ bool hands_over_request(const segment::ScriptFrame& frame) {
 
 ScriptSampler::ScriptSampler(napi_env env, v8::Isolate* isolate, segment::Segment& segment)
     : env_(env), isolate_(isolate), segment_(segment) {
-  on_this_thread = this;
+  this_threads_sampler = this;
 }
 
 ScriptSampler::~ScriptSampler() {
   if (request_holder_ != nullptr) v8::dispose_global(request_holder_);
-  on_this_thread = nullptr;
+  this_threads_sampler = nullptr;
 }
 
 void ScriptSampler::start(napi_value landmark, napi_value request_holder) {
   heap_ = HeapReader::calibrate(isolate_, landmark, "landmark");
-  if (!heap_) return;
+  if (!heap_) {
+    const bool can_read = read_own<v8::Isolate*>(reinterpret_cast<std::uintptr_t>(&isolate_)) == isolate_;
+    return note_hindrance(segment_, can_read ? segment::kUnknownHeap : segment::kUnreadableMemory, true);
+  }
   if (&v8::globalize_word != nullptr) request_holder_ = v8::globalize_word(isolate_, tagged(request_holder));
   if (&v8::globalize_slot != nullptr) request_holder_ = v8::globalize_slot(isolate_, request_holder);
 }
@@ -77,13 +80,17 @@ void ScriptSampler::request_interrupt() {
   v8::request_interrupt(isolate_, &serve_interrupt, nullptr);
 }
 
-bool ScriptSampler::collect(const Outbox& outbox) {
+void ScriptSampler::glance(const Outbox& outbox) {
   if (std::exchange(connection_, outbox.connection) != outbox.connection && has_sent_) {
     has_sent_ = false;
     source_maps_.forget();
     if (heap_) heap_->forget_positions();
   }
   if (interrupt_ == Interrupt::kAsked && std::exchange(owes_sample_, false)) read_from_outside(outbox);
+}
+
+bool ScriptSampler::collect(const Outbox& outbox) {
+  glance(outbox);
   const auto header = sample_header(segment_, MessageKind::kScriptStack);
   const bool is_still_wanted = header && header->iteration_since == asked_in_;
   if (interrupt_ == Interrupt::kServed) {
@@ -103,13 +110,18 @@ void ScriptSampler::read_from_outside(const Outbox& outbox) {
   // With no exit frame the thread is in JavaScript and waiting for a core, and the interrupt will be exact.
   if (!header || gc_epoch % 2 != 0 || exit_frame == 0) return;
 
+  const auto is_still_there = [&] { return interrupt_ == Interrupt::kAsked && heap_->exit_frame() == exit_frame; };
+  const std::vector<Tagged> functions = HeapReader::functions_above(exit_frame);
+  if (!is_still_there()) return;
+
   const auto taken = std::make_unique<Taken>();
   taken->stack.header = *header;
   taken->stack.precision = ScriptStack::Precision::kFunctions;
-  taken->frames = heap_->walk(exit_frame, taken->stack.frames, source_maps_);
+  taken->frames = heap_->describe(functions, taken->stack.frames, source_maps_);
   add_request(*taken);
+  // If the thread has moved on, the functions are still what they were, unless a GC has moved them.
   if (gc_epoch_ != gc_epoch) return heap_->forget_positions();
-  if (interrupt_ != Interrupt::kAsked || heap_->exit_frame() != exit_frame) return;
+  if (!is_still_there()) taken->stack.path = {};  // The next request may have begun.
   was_in_native_code_ = true;
   send(outbox, *taken);
 }
@@ -138,7 +150,7 @@ void ScriptSampler::send(const Outbox& outbox, const Taken& taken) {
 // ---- The loop's thread, inside an interrupt
 
 void ScriptSampler::serve_interrupt(v8::Isolate* /*isolate*/, void* /*data*/) {
-  ScriptSampler* self = on_this_thread;
+  ScriptSampler* self = this_threads_sampler;
   if (self == nullptr || self->interrupt_ != Interrupt::kAsked) return;
   self->interrupt_ = Interrupt::kServing;
   self->exact_->frames = 0;
@@ -182,9 +194,9 @@ void ScriptSampler::mark_microtask_queue() {
   v8::enqueue_microtask(
       isolate_,
       [](void*) {
-        if (on_this_thread == nullptr) return;
-        on_this_thread->has_marker_queued_ = false;
-        ++on_this_thread->segment_.drained.microtasks;
+        if (this_threads_sampler == nullptr) return;
+        this_threads_sampler->has_marker_queued_ = false;
+        ++this_threads_sampler->segment_.drained.microtasks;
       },
       nullptr);
 }

@@ -27,6 +27,7 @@ class ScriptSampler final : public StackSource {
   void gc_begins_or_ends() { ++gc_epoch_; }
 
   bool ask() override;
+  void glance(const Outbox& outbox) override;
   bool collect(const Outbox& outbox) override;
   [[nodiscard]] bool is_in_debugger(const Sleep& sleep) const override;
 

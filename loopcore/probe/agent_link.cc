@@ -198,12 +198,14 @@ bool AgentLink::serve_request() {
     socket_.reset();
     return false;
   }
+  const bool is_glance = request.kind == segment::RequestKind::kGlance;
+  const bool wants_stack = is_glance || request.kind == segment::RequestKind::kSample;
   for (const Entry entry : entries_) {
     if (entry.publication->segment->identity.loop_number != request.loop_number) continue;
     if (request.kind == segment::RequestKind::kMeasureAcceptQueue) entry.publication->listeners.measure();
-    if (request.kind == segment::RequestKind::kSample) entry.publication->sampler.sample({socket, connection_});
+    if (wants_stack) entry.publication->sampler.sample({socket, connection_}, is_glance);
   }
-  return request.kind == segment::RequestKind::kSample;
+  return wants_stack;
 }
 
 /// True if a stack may still come.

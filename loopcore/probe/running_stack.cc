@@ -54,12 +54,14 @@ void on_signal(int /*number*/, siginfo_t* /*info*/, void* context) {
   if (pid_t self = gettid(); !turn.compare_exchange_strong(self, kCopying)) return;
   const int programs_error = errno;
   copy.size = 0;
+  copy.is_unreadable = false;
   if (const auto header = sample_header(*owner, segment::MessageKind::kNativeStack)) {
     segment::NativeStack& stack = copy.stack;
     stack.header = *header;
     read_registers(static_cast<ucontext_t*>(context)->uc_mcontext, stack);
     copy.size =
         read_own_memory(stack.registers[segment::NativeStack::kStackPointer], stack.bytes.data(), stack.bytes.size());
+    copy.is_unreadable = copy.size == 0;
   }
   errno = programs_error;
   turn = kCopied;
@@ -96,10 +98,12 @@ void release() {
 
 }  // namespace
 
-bool ask(pid_t thread, const segment::Segment& segment) {
+bool ask(pid_t thread, segment::Segment& segment) {
   if (owner != nullptr && now() - asked_at < kPatience) return owner == &segment;
   if (owner != nullptr) release();
-  if (may_be_blocked(thread) || !has_the_signal()) return false;
+  const bool is_taken = may_be_blocked(thread) || !has_the_signal();
+  note_hindrance(segment, segment::kSignalTaken, is_taken);
+  if (is_taken) return false;
 
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
@@ -119,9 +123,10 @@ bool ask(pid_t thread, const segment::Segment& segment) {
 
 bool is_pending(const segment::Segment& segment) { return owner == &segment; }
 
-const Copy* collect(const segment::Segment& segment) {
+const Copy* collect(segment::Segment& segment) {
   if (owner != &segment) return nullptr;
   const bool is_copied = turn == kCopied;
+  if (is_copied) note_hindrance(segment, segment::kUnreadableMemory, copy.is_unreadable);
   if (is_copied || now() - asked_at >= kPatience) release();
   return is_copied && copy.size > 0 ? &copy : nullptr;
 }

@@ -21,13 +21,14 @@ namespace loopcore::running_stack {
 struct Copy {
   segment::NativeStack stack;
   std::size_t size;  ///< Of the bytes in use.
+  bool is_unreadable;
 };
 
 /// False if it cannot be had now.
-bool ask(pid_t thread, const segment::Segment& segment);
+bool ask(pid_t thread, segment::Segment& segment);
 [[nodiscard]] bool is_pending(const segment::Segment& segment);
 /// Null until the handler has run. The copy holds until the next ask().
-const Copy* collect(const segment::Segment& segment);
+const Copy* collect(segment::Segment& segment);
 /// Afterwards the handler no longer uses the segment.
 void cancel(const segment::Segment& segment);
 /// Timers and threads are not inherited.

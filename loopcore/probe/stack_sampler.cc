@@ -33,6 +33,7 @@ void StackSampler::open_system_call_file() {
   thread_ = static_cast<pid_t>(segment_.progress.thread.load());
   const std::string path = "/proc/self/task/" + std::to_string(thread_) + "/syscall";
   system_call_file_.reset(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
+  note_hindrance(segment_, segment::kNoProc, system_call_file_.get() < 0);
 }
 
 /// The file says "running", or: the call's number, its six arguments, the stack pointer and the pc. In a page fault the
@@ -51,7 +52,7 @@ std::optional<Sleep> StackSampler::read_sleep() {
   return sleep;
 }
 
-void StackSampler::sample(const Outbox& outbox) {
+void StackSampler::sample(const Outbox& outbox, bool is_glance) {
   if (thread_ != static_cast<pid_t>(segment_.progress.thread.load())) open_system_call_file();
   const auto header = sample_header(segment_, MessageKind::kPulse);
   if (!header) return;
@@ -59,8 +60,10 @@ void StackSampler::sample(const Outbox& outbox) {
   const bool is_in_debugger = sleep && source_ != nullptr && source_->is_in_debugger(*sleep);
   outbox.send(segment::Pulse{*header, sleep ? sleep->system_call : segment::Pulse::kNone, is_in_debugger ? 1U : 0U});
 
-  if (is_in_debugger || (source_ != nullptr && source_->ask())) return;
-  if (sleep) {
+  if (is_in_debugger) return;
+  if (source_ != nullptr && source_->ask()) {
+    if (is_glance) source_->glance(outbox);
+  } else if (sleep) {
     sample_sleeper(outbox, *sleep);
   } else {
     running_stack::ask(thread_, segment_);
@@ -75,6 +78,7 @@ void StackSampler::sample_sleeper(const Outbox& outbox, const Sleep& sleep) {
   stack->pc = sleep.pc;
   stack->registers[NativeStack::kStackPointer] = sleep.stack_pointer;
   const std::size_t size = read_own_memory(sleep.stack_pointer, stack->bytes.data(), stack->bytes.size());
+  note_hindrance(segment_, segment::kUnreadableMemory, size == 0);
   const auto afterwards = sample_header(segment_, MessageKind::kNativeStack);
   if (read_sleep() == sleep && afterwards && afterwards->iteration_since == header->iteration_since) {
     send_stack(outbox, *stack, size);

@@ -43,11 +43,21 @@ inline std::optional<segment::SampleHeader> sample_header(const segment::Segment
   return segment::SampleHeader{kind, segment.identity.loop_number, activity->since, now()};
 }
 
+inline void note_hindrance(segment::Segment& segment, segment::Hindrance hindrance, bool holds) {
+  if (holds) {
+    segment.hindrances |= hindrance;
+  } else {
+    segment.hindrances &= ~std::uint64_t{hindrance};
+  }
+}
+
 /// A host's own way of taking stacks. The helper thread calls it, and never waits for the loop's thread.
 class StackSource {
  public:
   /// Asks for one. False if the host's code is not running, so that only a native stack can say anything.
   virtual bool ask() = 0;
+  /// Follows ask() if the stack must be of this moment, even though a short native call is holding up the answer.
+  virtual void glance(const Outbox& outbox) = 0;
   /// Sends what has come of that. True if something may still come.
   virtual bool collect(const Outbox& outbox) = 0;
   [[nodiscard]] virtual bool is_in_debugger(const Sleep& sleep) const = 0;

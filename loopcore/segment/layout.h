@@ -32,7 +32,7 @@
 namespace loopcore::segment {
 
 inline constexpr std::uint64_t kMagic = 0x706f6373706f6f6c;  // "loopscop"
-inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::uint32_t kVersion = 2;
 
 enum class Phase : std::uint8_t { kTimers, kPending, kIdlePrepare, kPoll, kCheck, kClose, kStartup };
 inline constexpr std::size_t kPhases = 7;
@@ -74,6 +74,14 @@ enum Ability : std::uint32_t {
   kThreadPoolWait = 1U << 4U,
   kGcPauses = 1U << 5U,
   kQueueWaits = 1U << 6U,  ///< Of kImmediates, kNextTick and kMicrotasks.
+};
+
+/// Bits of Segment::hindrances: why stacks cannot be taken, or not all of them.
+enum Hindrance : std::uint32_t {
+  kNoProc = 1U << 0U,            ///< The thread's files in /proc cannot be opened.
+  kUnreadableMemory = 1U << 1U,  ///< process_vm_readv is denied.
+  kSignalTaken = 1U << 2U,       ///< The program handled or blocked SIGURG when it was last needed.
+  kUnknownHeap = 1U << 3U,       ///< V8's objects are not laid out as expected.
 };
 
 struct Identity {
@@ -251,6 +259,7 @@ struct Segment {
   PerQueue<QueueGauge> queues;  ///< kAccept is written by the helper thread, kThreadPool by the pool's too.
   Drained drained;
   PoolWatch pool;
+  std::atomic<std::uint64_t> hindrances;  ///< Written by the helper thread too.
   std::array<std::atomic<std::uint32_t>, kHandleTypes> handles;
 
   PerPhase<Histogram> phase_duration;  ///< One value per iteration, zero included; kStartup has one in all.

@@ -46,7 +46,7 @@ struct SampleHeader {
   Instant at;
 };
 
-/// The immediate answer to each kSample request. A stack follows if one can be had.
+/// The immediate answer to each kSample or kGlance request, if the loop is busy. A stack follows if one can be had.
 struct Pulse {
   static constexpr std::int64_t kNone = -1;
   SampleHeader header;

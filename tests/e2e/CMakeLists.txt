@@ -1,7 +1,8 @@
 find_program(NODE node REQUIRED)
 
 # Labels: `node` tests are worth repeating on each Node, which LOOPSCOPE_TEST_NODE names. `node10` ones need Node 10
-# too, `libuv` ones are repeated on a newer libuv, and `long` ones need --full.
+# too, `libuv` ones are repeated on a newer libuv, and `long` ones need --full. `agent` ones are repeated with a
+# sanitized agent, which LOOPSCOPE_TEST_CLI names.
 function(loopscope_e2e name)
   add_test(NAME e2e.${name} COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.test.js)
   set_tests_properties(e2e.${name} PROPERTIES
@@ -20,23 +21,34 @@ loopscope_e2e(runtime libuv)
 loopscope_e2e(differential ordering node node10)
 loopscope_e2e(metrics)
 loopscope_e2e(restarts)
-loopscope_e2e(stream)
+loopscope_e2e(stream agent)
 loopscope_e2e(service node)
 loopscope_e2e(faults node)
 loopscope_e2e(native-faults)
 loopscope_e2e(innocence)
 loopscope_e2e(requests node)
-loopscope_e2e(store)
+loopscope_e2e(store agent)
 loopscope_e2e(healthy-minute long)
-loopscope_e2e(traces)
+loopscope_e2e(traces agent)
 loopscope_e2e(dashboards)
 loopscope_e2e(sidecar)
 loopscope_e2e(harmless node)
-loopscope_e2e(hostile)
+loopscope_e2e(hostile agent)
 loopscope_e2e(durability)
 loopscope_e2e(packages)
 loopscope_e2e(run)
 loopscope_e2e(bad-input)
+loopscope_e2e(top)
+loopscope_e2e(report)
+loopscope_e2e(record agent)
+loopscope_e2e(profile node)
+loopscope_e2e(status agent)
+loopscope_e2e(conventions)
+loopscope_e2e(docs)
+
+add_test(NAME e2e.docs.api COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/docs.test.js docs/api.md)
+set_tests_properties(e2e.docs.api PROPERTIES
+  ENVIRONMENT LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR} LABELS "e2e;grpcurl" TIMEOUT 300)
 
 loopscope_e2e(soak long)
 set_tests_properties(e2e.soak PROPERTIES TIMEOUT 1500)

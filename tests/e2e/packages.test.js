@@ -67,13 +67,31 @@ test('pkg-config finds a moved installation, for C++ and for C', async () => {
   assert.match(await reportOf(command, { cli: `${prefix}/bin/loopscope` }), /^c\/0\/main .*libuv/m);
 });
 
+/** The URL of a repository that has what a commit of the working tree would. */
+async function repositoryUrl() {
+  const folder = newFolder();
+  const commit =
+    'git init -qb main && git --work-tree="$1" add -A && git -c user.name=test -c user.email=test@localhost commit -qm test';
+  await succeed(['sh', '-c', commit, 'sh', root], { cwd: folder });
+  return `file://${folder}`;
+}
+
+test('a clone builds, and its demo explains a late timer', async () => {
+  const clone = newFolder();
+  await succeed(['git', 'clone', '-q', await repositoryUrl(), clone]);
+  // The clone is mounted over the checkout, which hides that and its build. With the paths and the options of
+  // scripts/test, ccache then has every object.
+  const script = `mount --bind "$1" "$2" && cd "$2" && test ! -e build &&
+    cmake -B build -GNinja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DLOOPSCOPE_WERROR=ON -DLOOPSCOPE_TESTS=OFF && scripts/demo`;
+  const { stderr } = await succeed(['unshare', '--map-root-user', '--mount', 'sh', '-c', script, 'sh', clone, root]);
+  assert.match(
+    stderr,
+    /late-timer\/0\/main \(pid \d+, node [^]*late.timer\/0\/main \(pid \d+, loopcore [^]*Late timers/,
+  );
+});
+
 test('FetchContent builds the runtime, and looks for nothing that the agent needs', async () => {
-  const repository = newFolder();
-  fs.cpSync(`${root}/loopcore`, `${repository}/loopcore`, { recursive: true });
-  fs.copyFileSync(`${root}/CMakeLists.txt`, `${repository}/CMakeLists.txt`);
-  const commit = 'git init -qb main && git add . && git -c user.name=test -c user.email=test@localhost commit -qm test';
-  await succeed(['sh', '-c', commit], { cwd: repository });
-  const folder = await buildConsumer(`-DURL=file://${repository}`);
+  const folder = await buildConsumer(`-DURL=${await repositoryUrl()}`);
   assert.doesNotMatch(fs.readFileSync(`${folder}/CMakeCache.txt`, 'utf8'), /grpc|protobuf|sqlite/i);
   await assertIsDiagnosed(`${folder}/napper`);
 });

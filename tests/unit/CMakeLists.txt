@@ -18,7 +18,7 @@ endfunction()
 loopscope_unit(probe SOURCES recorder_test.cc segment_test.cc LINK loopcore_probe)
 loopscope_unit(ordering SOURCES ordering_test.cc LINK loopcore::runtime LABELS ordering libuv)
 loopscope_unit(runtime SOURCES loop_test.cc promise_test.cc io_test.cc LINK loopcore::runtime LABELS libuv)
-loopscope_unit(agent SOURCES diagnosis_test.cc fleet_test.cc store_test.cc wording_test.cc
+loopscope_unit(agent SOURCES diagnosis_test.cc fleet_test.cc store_test.cc timeline_test.cc wording_test.cc
   LINK loopcore_probe loopscope_model loopscope_settings loopscope_store)
 
 # The end-to-end tests check these programs' figures. Here they put the probe's use of libuv under the sanitizers.

@@ -9,7 +9,7 @@ const { until } = require('./checks');
 
 const root = path.resolve(__dirname, '../../..');
 const build = process.env.LOOPSCOPE_TEST_BUILD ?? `${root}/build`;
-const loopscope = `${build}/bin/loopscope`;
+const loopscope = process.env.LOOPSCOPE_TEST_CLI ?? `${build}/bin/loopscope`;
 const register = `${build}/lib/loopscope/node_modules/loopscope/register.cjs`;
 const node = process.env.LOOPSCOPE_TEST_NODE ?? process.execPath;
 

@@ -1,0 +1,123 @@
+#include <fmt/format.h>
+
+#include <atomic>
+#include <map>
+
+#include "agent/cli/commands.h"
+#include "agent/cli/find_agent.h"
+#include "agent/cli/output_file.h"
+#include "agent/cli/timed_stream.h"
+#include "agent/diagnosis/stack_tally.h"
+#include "agent/ingest/agent_folder.h"
+#include "exporters/html/page.h"
+#include "exporters/json/json.h"
+#include "exporters/text/loop_table.h"
+#include "exporters/text/phrases.h"
+#include "exporters/text/stacks.h"
+
+namespace loopscope {
+namespace {
+
+/// One loop's samples so far.
+class GrowingProfile {
+ public:
+  void add(const v1::Profile& news) {
+    whole_.set_service_name(news.service_name());
+    whole_.set_process(news.process());
+    whole_.set_loop(news.loop());
+    whole_.set_samples(whole_.samples() + news.samples());
+    whole_.set_seconds(whole_.seconds() + news.seconds());
+    for (v1::Stack stack : news.stacks()) {
+      const auto weight = std::chrono::round<Nanos>(std::chrono::duration<double>(stack.seconds()));
+      stack.clear_samples();
+      stack.clear_seconds();
+      tally_.add({.stack = std::move(stack)}, weight);
+    }
+  }
+
+  [[nodiscard]] v1::Profile finish(Nanos lasted, std::optional<double> utilization) const {
+    v1::Profile profile = whole_;
+    std::uint32_t with_stack = 0;
+    double their_seconds = 0;
+    for (const v1::Stack* stack : tally_.stacks()) {
+      *profile.add_stacks() = *stack;
+      with_stack += stack->samples();
+      their_seconds += stack->seconds();
+    }
+    // The first stack may answer a request from before the profile.
+    profile.set_samples(std::max(profile.samples(), with_stack));
+    profile.set_seconds(std::max(profile.seconds(), their_seconds));
+    profile.set_duration_seconds(seconds(lasted));
+    if (utilization) profile.set_utilization(*utilization);
+    StackTally with_all = tally_;
+    with_all.add_unexplained(profile.seconds() - their_seconds);
+    if (const auto culprit = with_all.culprit(false); culprit && profile.samples() >= kLeastToBlame) {
+      *profile.mutable_culprit() = *culprit;
+    }
+    profile.set_summary(text::summary(profile));
+    return profile;
+  }
+
+ private:
+  static constexpr std::size_t kMostStacks = 8192;
+  static constexpr std::uint32_t kLeastToBlame = 10;
+
+  v1::Profile whole_;
+  StackTally tally_{kMostStacks};
+};
+
+/// Empty unless one loop had that label throughout.
+std::optional<double> utilization_between(const v1::ListLoopsResponse& before, const v1::ListLoopsResponse& after,
+                                          const std::string& label) {
+  const auto has_label = [&](const v1::Loop& loop) { return loop.attached() && text::loop_label(loop) == label; };
+  const auto first = std::ranges::find_if(before.loops(), has_label);
+  const auto last = std::ranges::find_if(after.loops(), has_label);
+  if (first == before.loops().end() || last == after.loops().end() || !text::is_same_loop(*first, *last))
+    return std::nullopt;
+  return text::utilization_between(*first, *last);
+}
+
+}  // namespace
+
+int profile_command(const ProfileOptions& options) {
+  const TimedStream timed;
+  ApiClient agent(find_agent(options.loops.folder, kApiSocket));
+  const v1::ListLoopsRequest which = request_for(options.loops);
+  const v1::ListLoopsResponse before = agent.list_loops(which);
+  const auto loops = static_cast<std::uint64_t>(std::ranges::count_if(before.loops(), &v1::Loop::attached));
+  if (loops == 0) throw std::runtime_error("no matching loop is attached; `loopscope status` lists those that are");
+  std::optional<OutputFile> html_file;
+  if (!options.html_file.empty()) html_file.emplace(options.html_file);
+
+  say(fmt::format("sampling {} for {}; Ctrl-C stops sooner", text::count(loops, "loop"),
+                  text::duration(seconds(options.length))));
+  std::map<std::string, GrowingProfile> profiles;
+  std::atomic<std::uint64_t> samples = 0;
+  const auto gather = [&](const v1::ProfileReport& news) {
+    for (const v1::Profile& profile : news.profiles()) {
+      profiles[text::loop_label(profile)].add(profile);
+      samples += profile.samples();
+    }
+  };
+  const auto [lasted, failure] = timed.run(
+      agent, options.length, [&] { agent.stream_stacks(which, gather); },
+      [&] { return text::count(samples, "sample"); });
+  if (failure && profiles.empty()) std::rethrow_exception(failure);
+
+  const v1::ListLoopsResponse after = failure ? v1::ListLoopsResponse{} : agent.list_loops(which);
+  v1::ProfileReport report;
+  for (const auto& [label, profile] : profiles) {
+    *report.add_profiles() = profile.finish(lasted, utilization_between(before, after, label));
+  }
+  std::ranges::stable_sort(*report.mutable_profiles(), std::greater{}, &v1::Profile::samples);
+  if (profiles.empty()) say("no sample found a loop busy");
+
+  if (html_file) html_file->write(html::page(report));
+  if (options.html_file != "-") {
+    print(options.json ? json::document(report) : options.folded ? text::folded(report) : text::profile_page(report));
+  }
+  if (failure) std::rethrow_exception(failure);
+  return 0;
+}
+
+}  // namespace loopscope

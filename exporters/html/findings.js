@@ -1,0 +1,269 @@
+// Turns an incident, a late timer or a profile into what the page says of it.
+'use strict';
+
+/**
+ * @typedef {object} Finding
+ * @property {string} badge
+ * @property {'alarm' | 'late' | 'calm'} tone
+ * @property {string} loop
+ * @property {string} verdict
+ * @property {string} advice
+ * @property {string[]} context
+ * @property {() => Child[]} details
+ */
+
+/** @type {(rows: [name: string, value: Child][]) => HTMLElement} */
+const factList = (rows) =>
+  html(
+    'dl',
+    {},
+    ...rows.filter(([, value]) => value).flatMap(([name, value]) => [html('dt', {}, name), html('dd', {}, value)]),
+  );
+
+/** @type {(timeline: Timeline, origin: number) => Interval} */
+function extentOf({ start_time, duration_seconds }, origin) {
+  return [timeOf(start_time) - origin, timeOf(start_time) - origin + duration_seconds * 1000];
+}
+
+/** @param {Evidence} evidence */
+function threadBar({ on_cpu_seconds, asleep_seconds, waiting_for_core_seconds, stopped_seconds, system_call }) {
+  /** @type {[string, string, number | undefined][]} */
+  const states = [
+    ['own', 'on the CPU', on_cpu_seconds],
+    ['dependency', system_call ? `asleep in ${system_call}` : 'asleep', asleep_seconds],
+    ['phase-close', 'waiting for a core', waiting_for_core_seconds],
+    ['runtime', 'stopped', stopped_seconds],
+  ];
+  const seen = states.flatMap(([name, text, seconds]) =>
+    seconds ? [{ name, seconds, text: `${text}, ${duration(seconds * 1000)}` }] : [],
+  );
+  const all = seen.reduce((sum, { seconds }) => sum + seconds, 0);
+  return (
+    all > 0 &&
+    html(
+      'div',
+      {},
+      shareBar(seen.map(({ name, seconds, text }) => [name, seconds / all, text])),
+      legend(seen.map(({ name, text }) => [name, text])),
+    )
+  );
+}
+
+/** @param {Incident} incident */
+function evidenceCard(incident) {
+  const { evidence, request, culprit } = incident;
+  const repeats = Number(incident.repeats);
+  /** @type {(figures: Record<string, number>, least: number, write: (value: number) => string) => string} */
+  const listed = (figures, least, write) =>
+    Object.entries(figures)
+      .filter(([, value]) => value >= least)
+      .sort((one, other) => other[1] - one[1])
+      .map(([name, value]) => `${name} ${write(value)}`)
+      .join(', ');
+  return card(
+    'Evidence',
+    null,
+    factList([
+      ['Culprit', culprit && html('code', {}, placeText(culprit))],
+      ['Request', request && html('code', {}, `${request.method} ${request.path}`)],
+      ['traceparent', request?.traceparent && html('code', {}, request.traceparent)],
+      ['Its thread was', evidence && threadBar(evidence)],
+      ['In GC', evidence?.gc_seconds === undefined ? '' : duration(evidence.gc_seconds * 1000)],
+      [
+        'Longest wait',
+        evidence?.longest_wait_seconds === undefined ? '' : duration(evidence.longest_wait_seconds * 1000),
+      ],
+      ['Phases', listed(incident.phase_seconds, 0.001, (seconds) => duration(seconds * 1000))],
+      ['Callbacks', incident.callbacks === undefined ? '' : figure(incident.callbacks)],
+      ['Queue peaks', listed(evidence?.queue_depths ?? {}, 1, figure)],
+      ['Repeats', repeats > 1 && `${count(repeats, 'incident')} with this cause and culprit`],
+      ['Incident', `${incident.id}, ${incident.state.replace('_', ' ')}`],
+    ]),
+  );
+}
+
+/** @type {(incident: Incident, ofRun?: Timeline) => Finding} */
+function incidentFinding(incident, ofRun) {
+  const { stacks, duration_seconds, start_time } = incident;
+  const timeline = incident.timeline ?? ofRun;
+  const [origin, length] = [timeOf(start_time), duration_seconds * 1000];
+  const events = timeline ? [...timeline.events, ...timeline.unfinished] : incident.events_before;
+  const earliest = Math.min(0, ...events.map((event) => timeOf(event.start_time) - origin));
+  const whole = timeline ? extentOf(timeline, origin) : /** @type {Interval} */ ([earliest, length]);
+  const samples = stacks.reduce((sum, stack) => sum + stack.samples, 0);
+  const isStartup = incident.phase === 'startup';
+  return {
+    badge:
+      incident.kind !== 'stall' ? 'thread pool' : isStartup ? 'start-up' : `stall: ${incident.cause.replace('_', ' ')}`,
+    tone: isStartup ? 'calm' : 'alarm',
+    loop: loopLabel(incident),
+    verdict: incident.summary,
+    advice: incident.advice,
+    context: [
+      incident.service_version && `version ${incident.service_version}`,
+      `pid ${incident.pid} on ${incident.host}`,
+      utcText(start_time),
+    ],
+    details: () => [
+      timelineCard({
+        origin,
+        originName: 'when it began',
+        whole,
+        start: [Math.min(Math.max(whole[0], -length * 0.3), -length * 0.04), length * 1.16],
+        highlight: [0, length],
+        events,
+        timeline,
+        timers: incident.late_timers,
+        incidents: [incident],
+      }),
+      stacks.length > 0 &&
+        flameCard(
+          stacks,
+          ['rarer stacks', incident.other_stacks_seconds],
+          incident.culprit,
+          `From ${count(samples, 'sample')}. The first is taken some way into a stall, so its start may be missing.`,
+        ),
+      evidenceCard(incident),
+    ],
+  };
+}
+
+/** @param {Work | undefined} obstacle */
+function timerAdvice(obstacle) {
+  if (!obstacle) return '';
+  if (obstacle.kind === 'wait') return 'Look for a busy machine or a CPU limit.';
+  const rule = 'A timer cannot interrupt the loop: it runs only once the work ahead of it has returned.';
+  const isUnnamed = obstacle.kind !== 'phase' && !functionName(obstacle);
+  return isUnnamed ? `${rule} To learn which function that was, run again with --sample-after 2ms.` : rule;
+}
+
+/** @type {(report: RunReport, message: Labelled) => Timeline | undefined} */
+const timelineOf = (report, message) => report.timelines.find((each) => loopLabel(each) === loopLabel(message));
+
+/** @type {(report: RunReport, loop: Labelled, origin: number) => Omit<Scene, 'originName' | 'start'>} */
+function runScene(report, loop, origin) {
+  const timeline = timelineOf(report, loop);
+  const isOfLoop = (/** @type {Labelled} */ message) => loopLabel(message) === loopLabel(loop);
+  return {
+    origin,
+    timeline,
+    whole: timeline ? extentOf(timeline, origin) : [0, 0],
+    events: timeline?.events ?? [],
+    timers: report.late_timers.filter(isOfLoop),
+    incidents: report.incidents.filter(isOfLoop),
+  };
+}
+
+/** @type {(timer: LateTimer, report: RunReport) => Finding} */
+function timerFinding(timer, report) {
+  const [delay, lateness] = [(timer.delay_seconds ?? 0) * 1000, timer.lateness_seconds * 1000];
+  const scene = runScene(report, timer, timeOf(timer.due_time) - delay);
+  // A long wait is cut short, or the lateness would be a hairline.
+  const obstacle = timer.delayed_by?.kind === 'wait' ? 0 : (timer.delayed_by?.duration_seconds ?? 0) * 1000;
+  const before = Math.max(Math.min(delay, lateness * 30), obstacle - lateness, lateness * 0.3);
+  const shown = before + lateness;
+  return {
+    badge: 'late timer',
+    tone: 'late',
+    loop: loopLabel(timer),
+    verdict: `${timer.summary[0].toUpperCase()}${timer.summary.slice(1)}.`,
+    advice: timerAdvice(timer.delayed_by),
+    context: [timer.callback ? `timer ${placeText(timer.callback)}` : '', utcText(timer.due_time)],
+    details: () => [
+      timelineCard({
+        ...scene,
+        originName: delay ? 'when the timer was set' : 'when the timer was due',
+        start: [delay - before - shown * 0.04, delay + lateness + shown * 0.16],
+        highlight: [delay, delay + lateness],
+        timers: [timer, ...scene.timers.filter((other) => other !== timer)],
+      }),
+    ],
+  };
+}
+
+/** @type {(loop: Loop, report: RunReport) => Finding} */
+function loopFinding(loop, report) {
+  const length = Math.max(loop.uptime_seconds * 1000, 1);
+  const isClean = ![...report.incidents.filter(({ phase }) => phase !== 'startup'), ...report.late_timers].some(
+    (found) => loopLabel(found) === loopLabel(loop),
+  );
+  const phases = loop.phases.filter(({ busy_seconds }) => busy_seconds > 0);
+  /** @type {(phase: Loop['phases'][0]) => string} */
+  const text = ({ phase, busy_seconds }) => `${phase} ${duration(busy_seconds * 1000)}`;
+  const isWhole = report.omitted_incidents === 0 && report.late_timers.length < 100;
+  return {
+    badge: 'whole run',
+    tone: 'calm',
+    loop: loopLabel(loop),
+    verdict: `The loop was busy for ${percent(loop.utilization)} of its ${duration(length)}${isClean && isWhole ? ', and no stall or late timer was seen after start-up' : ''}.`,
+    advice: '',
+    context: [`pid ${loop.pid}`, utcText(loop.attach_time)],
+    details: () => [
+      timelineCard({
+        ...runScene(report, loop, timeOf(loop.attach_time)),
+        originName: 'when the probe attached',
+        start: [0, length],
+      }),
+      phases.length > 0 &&
+        card(
+          'Busy time by phase',
+          null,
+          shareBar(
+            phases.map((phase) => [`phase-${phase.phase}`, phase.busy_seconds / loop.busy_seconds, text(phase)]),
+          ),
+          legend(phases.map((phase) => [`phase-${phase.phase}`, text(phase)])),
+        ),
+    ],
+  };
+}
+
+/**
+ * The worst first. A timer that a stall made late is part of that stall's finding.
+ * @param {RunReport} report
+ */
+function runFindings(report) {
+  const explained = new Set(report.incidents.flatMap(({ late_timers }) => late_timers.map(({ due_time }) => due_time)));
+  const duringStall = (/** @type {LateTimer} */ timer) =>
+    explained.has(timer.due_time) ||
+    report.incidents.some((incident) => {
+      const since = timeOf(timer.due_time) - timeOf(incident.start_time);
+      return (
+        incident.kind === 'stall' &&
+        loopLabel(incident) === loopLabel(timer) &&
+        since >= 0 &&
+        since < incident.duration_seconds * 1000
+      );
+    });
+  const incidents = report.incidents.map((incident) => incidentFinding(incident, timelineOf(report, incident)));
+  const busiest = [...report.loops].sort((one, other) => other.busy_seconds - one.busy_seconds);
+  return [
+    ...incidents.filter(({ tone }) => tone === 'alarm'),
+    ...report.late_timers
+      .filter((timer) => !duringStall(timer))
+      .slice(0, 10)
+      .map((timer) => timerFinding(timer, report)),
+    ...busiest.slice(0, 16).map((loop) => loopFinding(loop, report)),
+    ...incidents.filter(({ tone }) => tone === 'calm'),
+  ];
+}
+
+/** @type {(profile: Profile) => Finding} */
+function profileFinding(profile) {
+  const rest = profile.stacks.reduce((left, { seconds }) => left - seconds, profile.seconds);
+  return {
+    badge: 'profile',
+    tone: 'calm',
+    loop: loopLabel(profile),
+    verdict: profile.summary,
+    advice: '',
+    context: [],
+    details: () => [
+      flameCard(
+        profile.stacks,
+        ['no function was running', rest],
+        profile.culprit,
+        `From ${count(profile.samples, 'sample')} that found the loop busy.`,
+      ),
+    ],
+  };
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "loopscope/v1/report.pb.h"
+
+namespace loopscope::text {
+
+/// A line for each stack, outermost frame first, with its milliseconds: what flamegraph.pl and speedscope read.
+std::string folded(const v1::Incident& incident);
+/// Each stack begins with its loop.
+std::string folded(const v1::ProfileReport& report);
+
+/// One sentence on where the time went.
+std::string summary(const v1::Profile& profile);
+/// For `loopscope profile`.
+std::string profile_page(const v1::ProfileReport& report);
+
+}  // namespace loopscope::text

@@ -1,0 +1,120 @@
+#include "exporters/text/status_page.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <vector>
+
+#include "exporters/text/phrases.h"
+
+namespace loopscope::text {
+namespace {
+
+constexpr std::size_t kLabelsShown = 8;
+
+class StatusWriter {
+ public:
+  void line(std::string_view topic, const std::string& text) {
+    status_.page += text.empty() ? "\n" : fmt::format("{:<8}{}\n", topic, text);
+  }
+
+  void problem(const std::string& what, const std::string& fix) {
+    ++status_.problems;
+    line("", "PROBLEM: " + what + ".");
+    line("", "Fix: " + fix);
+  }
+
+  Status finish() && {
+    status_.page += status_.problems == 0 ? "\nNo problems.\n" : "\n" + count(status_.problems, "problem") + ".\n";
+    return std::move(status_);
+  }
+
+ private:
+  Status status_;
+};
+
+void describe_agent(StatusWriter& out, const v1::AgentHealth& agent, const std::string& folder) {
+  out.line("Agent", fmt::format("{} answers in {}; a stall is {} or more", printable(agent.version()),
+                                printable(folder), duration(agent.stall_threshold_seconds())));
+  if (agent.version() != LOOPSCOPE_VERSION) {
+    out.problem("this command is of release " LOOPSCOPE_VERSION, "Restart the agent, so that both are of one release.");
+  }
+  if (!agent.recent_refusal().empty()) {
+    out.problem("it has just turned a peer away, because " + printable(agent.recent_refusal()),
+                "Use the probe of the agent's own release. Past a limit, close clients or run a second agent.");
+  }
+}
+
+void describe_store(StatusWriter& out, const v1::AgentHealth& agent) {
+  out.line("Store", agent.store_problem().empty() ? "incidents reach the disk" : "incidents do not reach the disk");
+  if (agent.store_problem().empty()) return;
+  out.problem(printable(agent.store_problem()),
+              "Make room on a full disk. Otherwise restart the agent with a --state-dir that it can use.");
+}
+
+void describe_traces(StatusWriter& out, const v1::AgentHealth& agent) {
+  if (!agent.has_otlp())
+    return out.line("Traces", "not exported; OTEL_EXPORTER_OTLP_ENDPOINT on the agent turns that on");
+  const v1::OtlpHealth& otlp = agent.otlp();
+  std::string dropped;
+  for (const auto& [reason, spans] : std::map(otlp.dropped_spans().begin(), otlp.dropped_spans().end())) {
+    if (spans > 0) dropped += fmt::format(", {} dropped ({})", grouped(spans), printable(reason));
+  }
+  const bool is_untried = otlp.exported_spans() == 0 && otlp.problem().empty();
+  out.line("Traces", is_untried
+                         ? "nothing has been sent to " + printable(otlp.endpoint()) + " yet, so delivery is untested"
+                         : fmt::format("{} delivered to {}{}", count(otlp.exported_spans(), "span"),
+                                       printable(otlp.endpoint()), dropped));
+  if (otlp.problem().empty()) return;
+  out.problem("the last export failed: " + printable(otlp.problem()),
+              "Check that the backend is up, and the agent's OTEL_EXPORTER_OTLP_ENDPOINT, _PROTOCOL and _HEADERS. "
+              "Port 4318 is usually http/protobuf, and 4317 grpc.");
+}
+
+/// Loops that are alike in all but their label are described once.
+void describe_loops(StatusWriter& out, const v1::ListLoopsResponse& fleet, const std::string& folder) {
+  std::map<std::string, std::vector<const v1::Loop*>> alike;
+  for (const v1::Loop& loop : fleet.loops()) {
+    std::string key = loop.service_name() + '\0' + loop.runtime() + loop.runtime_version() + loop.libuv_version();
+    for (const v1::Gap& gap : loop.gaps()) key += gap.why();
+    if (loop.attached()) alike[key].push_back(&loop);
+  }
+  out.line("Loops", fmt::format("{} attached", grouped(fleet.agent().loops())));
+  if (alike.empty()) {
+    out.problem("no program is being watched",
+                fmt::format("Start one with `loopscope exec --dir {} -- node app.js`. A probe that is loaded by hand "
+                            "needs LOOPSCOPE_DIR set to that folder.",
+                            printable(folder)));
+  }
+  for (const auto& [key, loops] : alike) {
+    out.line("", "");
+    for (std::size_t i = 0; i < std::min(loops.size(), kLabelsShown); ++i) {
+      const v1::Loop& loop = *loops[i];
+      out.line("", fmt::format("{} ({}){}", loop_label(loop), runtime_phrase(loop),
+                               loop.blocked_seconds() > 0 ? ", BLOCKED for " + duration(loop.blocked_seconds()) : ""));
+    }
+    if (loops.size() > kLabelsShown)
+      out.line("", "and " + count(loops.size() - kLabelsShown, "more loop") + " like these");
+    for (const v1::Gap& gap : loops.front()->gaps()) {
+      const std::string phrase = printable(gap.what() + ": " + gap.why());
+      if (gap.fix().empty()) {
+        out.line("", "  cannot report " + phrase);
+      } else {
+        out.problem("cannot report " + phrase, printable(gap.fix()));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Status status(const v1::ListLoopsResponse& fleet, const std::string& folder) {
+  StatusWriter out;
+  describe_agent(out, fleet.agent(), folder);
+  describe_store(out, fleet.agent());
+  describe_traces(out, fleet.agent());
+  describe_loops(out, fleet, folder);
+  return std::move(out).finish();
+}
+
+}  // namespace loopscope::text
