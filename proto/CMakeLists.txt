@@ -4,6 +4,9 @@ find_program(PROTOC protoc REQUIRED)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+if(NOT LOOPSCOPE_SANITIZE)
+  set(optimization -O1)
+endif()
 file(MAKE_DIRECTORY ${generated})
 
 # The .proto files are named without their ending.
@@ -16,7 +19,7 @@ function(loopscope_proto_library target suffix protoc_flags)
     DEPENDS ${protos} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} SYSTEM PUBLIC ${generated})
-  target_compile_options(${target} PRIVATE -w $<$<NOT:$<BOOL:${LOOPSCOPE_SANITIZE}>>:-O1>)
+  target_compile_options(${target} PRIVATE -w ${optimization})
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
 endfunction()
 

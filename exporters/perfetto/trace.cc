@@ -26,6 +26,12 @@ std::string name_of(const v1::Span& span) {
   return span.callback().function().empty() ? span.phase() + " callback" : span.callback().function();
 }
 
+/// Of two equal slices Perfetto puts the first outside, and here the inner one comes first. So each level is drawn a
+/// nanosecond shorter.
+std::int64_t depth_of(const v1::Span& span) {
+  return span.kind() == "iteration" ? 0 : span.kind() == "phase" ? 1 : span.kind() == "callback" ? 2 : 3;
+}
+
 Json details_of(const v1::Span& span) {
   Json details{{"iteration", span.iteration()}};
   if (span.has_callbacks()) details["callbacks"] = span.callbacks();
@@ -106,7 +112,7 @@ std::string Trace::draw(const v1::Span& span, double duration_seconds) {
               {"ts", micros(start)},
               {"args", details_of(span)}};
   if (!span.has_timer() && !span.has_stall()) {
-    fields.update({{"ph", "X"}, {"name", name_of(span)}, {"dur", micros(length)}});
+    fields.update({{"ph", "X"}, {"name", name_of(span)}, {"dur", micros(std::max<std::int64_t>(length - depth_of(span), 0))}});
     return events + event(fields);
   }
   // These do not nest in the loop's own slices. Perfetto gives each name a track of its own.

@@ -2,6 +2,7 @@
 
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
+const path = require('node:path');
 const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
 const { openReport } = require('./support/browser');
@@ -81,7 +82,7 @@ test('a stall: the verdict first, its timers, its flame graph, in light and dark
     assert.ok((await page.locator('rect.late').count()) > 0);
     assert.match(await page.textContent('.timeline'), /timersup to \d/);
     const culprit = page.locator('.flame .culprit').first();
-    assert.ok((await culprit.textContent()).startsWith(`${stall.culprit.function} faults.js:`));
+    assert.ok((await culprit.textContent()).startsWith(`${stall.culprit.function} ${path.basename(stall.culprit.file)}:`));
     await culprit.click();
     assert.equal((await culprit.boundingBox()).width, (await page.locator('.flame').boundingBox()).width);
     colours.push(await page.$eval('body', (body) => globalThis.getComputedStyle(body).backgroundColor));
@@ -94,16 +95,18 @@ test('hostile names stay text, in a stall that has not ended', async (t) => {
   const name = `</script><img src=x onerror=alert(1)><!--"'`;
   const code = `const { [${JSON.stringify(name)}]: slow } = { [${JSON.stringify(name)}]() { for (;;); } };
     Object.defineProperty(slow, 'name', { value: ${JSON.stringify(name)} });
-    setTimeout(slow, 20);
-    //# sourceURL=/app/</noscript><svg/onload=alert(2)>.js`;
-  agent.watch([node, '-e', code], { env: { OTEL_SERVICE_NAME: name } });
+    setTimeout(slow, 20);`;
+  const script = `${newFolder()}/</noscript><svg onload=alert(2)>.js`;
+  fs.mkdirSync(path.dirname(script));
+  fs.writeFileSync(script, code);
+  agent.watch([node, script], { env: { OTEL_SERVICE_NAME: name } });
   const { id } = await storedWhen(agent, ({ culprit }) => culprit);
   const file = await show(id, '--dir', agent.dir);
   const page = await openReport(t, file);
   assert.ok((await page.title()).startsWith(name));
   assert.ok((await page.textContent('.flame .culprit')).startsWith(name));
   await page.hover('.flame .culprit');
-  assert.ok((await page.textContent('.tip')).includes('<svg/onload=alert(2)>.js'));
+  assert.ok((await page.textContent('.tip')).includes('</noscript><svg onload=alert(2)>.js'));
   near((await msOf(page, 'rect[data-tip^="timers callback"]'))[1], (await msOf(page, 'rect.alarm'))[1], 2, 'its end');
   assert.equal(await page.locator('img, [onload], [onerror]').count(), 0);
 
