@@ -60,12 +60,13 @@ unpack_packages() {
 
 need_node() { command -v node >/dev/null || need_packages nodejs; }
 
+# need_npm_packages FOLDER
 need_npm_packages() {
   need_node
   command -v npm >/dev/null || need_packages npm
-  [[ node_modules/.package-lock.json -nt package-lock.json ]] && return
-  say "installing the npm packages in package.json"
-  npm ci --ignore-scripts --loglevel=error >/dev/null
+  [[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] && return
+  say "installing the npm packages in $1/package.json"
+  (cd "$1" && npm ci --ignore-scripts --loglevel=error >/dev/null)
 }
 
 # configure FOLDER [CMAKE_OPTION...]
@@ -76,11 +77,11 @@ configure() {
 need_build_tools() { need_packages "${build_packages[@]}"; }
 
 need_test_tools() {
-  need_packages "${build_packages[@]}" libgtest-dev libgmock-dev wrk bind9-libs lua5.1 lua-luv python3-uvloop \
+  need_packages "${build_packages[@]}" libgtest-dev libgmock-dev libbenchmark-dev wrk bind9-libs lua5.1 lua-luv python3-uvloop \
     openssl binutils bsdutils util-linux clang-16 libclang-rt-16-dev dpkg-dev file git iproute2 tmux chromium fonts-dejavu-core
   need_server promtool prometheus
   need_server named bind9
-  need_npm_packages
+  need_npm_packages .
 }
 
 # run_tests FOLDER [CTEST_OPTION...]

@@ -1,6 +1,7 @@
 add_subdirectory(fixtures)
 add_subdirectory(unit)
 add_subdirectory(e2e)
+add_subdirectory(bench)
 if(LOOPSCOPE_SANITIZE MATCHES fuzzer)
   add_subdirectory(fuzz)
 endif()

@@ -112,7 +112,8 @@ std::string Trace::draw(const v1::Span& span, double duration_seconds) {
               {"ts", micros(start)},
               {"args", details_of(span)}};
   if (!span.has_timer() && !span.has_stall()) {
-    fields.update({{"ph", "X"}, {"name", name_of(span)}, {"dur", micros(std::max<std::int64_t>(length - depth_of(span), 0))}});
+    fields.update(
+        {{"ph", "X"}, {"name", name_of(span)}, {"dur", micros(std::max<std::int64_t>(length - depth_of(span), 0))}});
     return events + event(fields);
   }
   // These do not nest in the loop's own slices. Perfetto gives each name a track of its own.

@@ -82,7 +82,9 @@ test('a stall: the verdict first, its timers, its flame graph, in light and dark
     assert.ok((await page.locator('rect.late').count()) > 0);
     assert.match(await page.textContent('.timeline'), /timersup to \d/);
     const culprit = page.locator('.flame .culprit').first();
-    assert.ok((await culprit.textContent()).startsWith(`${stall.culprit.function} ${path.basename(stall.culprit.file)}:`));
+    assert.ok(
+      (await culprit.textContent()).startsWith(`${stall.culprit.function} ${path.basename(stall.culprit.file)}:`),
+    );
     await culprit.click();
     assert.equal((await culprit.boundingBox()).width, (await page.locator('.flame').boundingBox()).width);
     colours.push(await page.$eval('body', (body) => globalThis.getComputedStyle(body).backgroundColor));

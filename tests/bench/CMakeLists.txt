@@ -1,0 +1,10 @@
+find_package(benchmark REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+add_executable(libuv_workloads programs/libuv_workloads.c)
+target_link_libraries(libuv_workloads PRIVATE PkgConfig::libuv)
+add_executable(runtime_workloads programs/runtime_workloads.cc)
+target_link_libraries(runtime_workloads PRIVATE loopcore::runtime)
+add_executable(hot_path hot_path.cc)
+target_link_libraries(hot_path PRIVATE loopcore_probe loopcore::runtime benchmark::benchmark_main)
+add_custom_target(benchmarks DEPENDS libuv_workloads runtime_workloads hot_path loopscope)

@@ -1,0 +1,99 @@
+// What the agent costs, and how soon it knows. Each function is one round.
+'use strict';
+
+const { get } = require('../e2e/support/agent');
+const { apiOf } = require('../e2e/support/api');
+const { sleep, until } = require('../e2e/support/checks');
+const { cpuSecondsOf, median, residentMegabytesOf } = require('./figures');
+const { Stage, commands } = require('./stage');
+
+const THRESHOLD_MS = 100;
+
+const workload = (monitor, ...words) => commands.node(monitor, 'node-workloads.js', ...words);
+
+async function cpuDuring(ms, processes) {
+  const before = processes.map(({ pid }) => cpuSecondsOf(pid));
+  await sleep(ms);
+  return processes.map(({ pid }, i) => cpuSecondsOf(pid) - before[i]);
+}
+
+/** The agents are asked in turn. */
+async function scrapeTimes(agents, times) {
+  const taken = agents.map(() => []);
+  for (let i = 0; i < times * agents.length; i++) {
+    const start = performance.now();
+    await get(agents[i % agents.length].urls[0]);
+    taken[i % agents.length].push(performance.now() - start);
+  }
+  return taken.map(median);
+}
+
+async function agentOf(stage, command, copies = 1) {
+  const agent = await stage.agent();
+  const programs = Array.from({ length: copies }, () => stage.measured(command, agent));
+  await until(async () => (await sleep(100), (await agent.scrape()).one('agent_loops') === copies), 'the loops');
+  return Object.assign(agent, { program: programs[0], pid: agent.process.pid });
+}
+
+function withOneLoop(pace) {
+  return Stage.use(async (stage) => {
+    const idleNode = stage.measured(workload('none', 'onDemand'));
+    const agent = await agentOf(stage, workload('loopscope', 'immediates'));
+    await sleep(pace.warmUpMs);
+    const [own, loops] = await cpuDuring(pace.windowMs * 2, [agent, agent.program]);
+    const megabytes = residentMegabytesOf(agent.pid);
+    return { cpuPercent: (own / loops) * 100, megabytes, memory: megabytes / residentMegabytesOf(idleNode.pid) };
+  });
+}
+
+/** Each loop is a process whose timer fires ten times a second. The second agent is the control. */
+function withManyLoops(pace) {
+  return Stage.use(async (stage) => {
+    const agents = [];
+    for (const tenths of [1, 1, 10])
+      agents.push(await agentOf(stage, commands.libuv('loopscope', 'ticker'), (pace.loops * tenths) / 10));
+    await sleep(pace.warmUpMs);
+    const cpu = await cpuDuring(pace.windowMs * 2, agents);
+    const scrape = await scrapeTimes(agents, 5);
+    return { cpu, scrape, memory: agents.map(({ pid }) => residentMegabytesOf(pid)) };
+  });
+}
+
+/** Healthy, healthy again as the control, and blocked. */
+function scrapeWhileBlocked(pace) {
+  return Stage.use(async (stage) => {
+    const agents = [];
+    for (const words of [['immediates'], ['immediates'], ['onDemand', 'Infinity']])
+      agents.push(await agentOf(stage, workload('loopscope', ...words)));
+    await agents[2].program.says('ready');
+    agents[2].program.send('SIGUSR2');
+    await agents[2].scrapeWhen((now) => now.one('blocked_seconds') > 0);
+    return scrapeTimes(agents, pace.scrapes);
+  });
+}
+
+/** From the start of a stall until a client of the API hears of it, and has a stack of it. In thresholds. */
+function detection(pace) {
+  return Stage.use(async (stage) => {
+    const agent = await agentOf(stage, workload('loopscope', 'onDemand', `${THRESHOLD_MS * 3}`));
+    await agent.program.says('ready');
+    const heard = [];
+    const watch = apiOf(stage, agent)
+      .WatchIncidents({})
+      .on('error', () => {});
+    stage.after(() => watch.cancel());
+    watch.on('data', ({ incidents }) => {
+      const at = process.hrtime.bigint();
+      heard.push(...incidents.filter(({ phase }) => phase !== 'startup').map((incident) => ({ ...incident, at })));
+    });
+    // A different wait each round, so that stalls begin anywhere between two of the agent's readings.
+    await sleep(300 + ((pace.round * 7) % 20));
+    agent.program.send('SIGUSR2');
+    await sleep(THRESHOLD_MS * 3);
+    const { since } = await agent.program.says('since');
+    const withStack = await until(() => heard.find(({ stacks }) => stacks.length > 0), 'a stack');
+    return [heard[0], withStack].map(({ at }) => Number(at - BigInt(since)) / 1e6 / THRESHOLD_MS);
+  });
+}
+
+module.exports = { withOneLoop, withManyLoops, scrapeWhileBlocked, detection, workload };

@@ -1,0 +1,114 @@
+// The table's rows. A group's `round` gives, for each of its rows, one figure for each column that it has.
+'use strict';
+
+const { detection, scrapeWhileBlocked, withManyLoops, withOneLoop, workload } = require('./agent-costs');
+const { atRest, cpuPerStart, cpuPerStep } = require('./program-costs');
+const { commands } = require('./stage');
+
+const ratio = (title, target) => ({ title, target, unit: '×', neutral: 1 });
+const added = (title, target, unit = '') => ({ title, target, unit, neutral: 0 });
+
+/** One row: `base` against itself as the control, and then against each of `others`. */
+function against(title, target, base, others, measure) {
+  return {
+    rows: [ratio(title, target)],
+    async round(pace) {
+      const figures = {};
+      for (const [column, other] of Object.entries({ control: base, ...others(pace) }))
+        figures[column] = await measure([base, other], pace);
+      return [figures];
+    },
+  };
+}
+
+const eachMonitor = (command) => (pace) =>
+  Object.fromEntries(['loopscope', ...pace.peers].map((monitor) => [monitor, command(monitor)]));
+const perStep = (load) => (pair, pace) => cpuPerStep(pair, load, pace);
+const inNode = (title, target, name, load) =>
+  against(
+    title,
+    target,
+    workload('none', name),
+    eachMonitor((monitor) => workload(monitor, name)),
+    perStep(load),
+  );
+const inRuntime = (name) =>
+  against(
+    `The runtime's ${name}, against unwatched Node's`,
+    0.5,
+    workload('none', name),
+    () => ({ loopscope: commands.runtime(name) }),
+    perStep(),
+  );
+const echo = (title, target, other) =>
+  against(title, target, commands.libuv('none', 'echo'), () => ({ loopscope: other }), perStep('echo'));
+const empty = (monitor) => commands.node(monitor, 'empty.js');
+const overFirst = ([base, control, other]) => ({ control: control / base, loopscope: other / base });
+
+module.exports = {
+  http: inNode('CPU per request, Node HTTP server', 1.02, 'http', 'http'),
+  awaits: inNode('CPU per step, `await` loop', 1.01, 'awaits'),
+  immediates: inNode('CPU per step, `setImmediate` chain', 1.2, 'immediates'),
+  timers: inNode('CPU per timer, a million at once', 1.2, 'timers'),
+  ticks: inNode('CPU per step, `nextTick` chain', 1.2, 'ticks'),
+  stalls: inNode('CPU of a stalled callback', 1.02, 'stalls'),
+  'start-up': against('CPU to start an empty Node program', 1.25, empty('none'), eachMonitor(empty), cpuPerStart),
+  exec: against(
+    'The same through `loopscope exec`',
+    1.25,
+    empty('none'),
+    () => ({ loopscope: commands.exec(empty('none')) }),
+    cpuPerStart,
+  ),
+  idle: {
+    rows: [
+      added('Idle: wake-ups added a second, on the loop', 0),
+      added('Idle: wake-ups added a second, in all', 2),
+      added('Memory added', undefined, ' MB'),
+      added("Memory added, against prom-client's", 0.5, '×'),
+    ],
+    async round(pace) {
+      const columns = ['control', 'loopscope', ...new Set(['prom-client', ...pace.peers])];
+      const [base, ...others] = await atRest(
+        ['none', 'none', ...columns.slice(1)].map((monitor) => workload(monitor, 'http')),
+        pace,
+      );
+      const more = (figure) =>
+        Object.fromEntries(columns.map((column, i) => [column, others[i][figure] - base[figure]]));
+      const memory = more('megabytes');
+      const share = (column) => memory[column] / memory['prom-client'];
+      return [more('onLoop'), more('inAll'), memory, { control: share('control'), loopscope: share('loopscope') }];
+    },
+  },
+  preload: echo('CPU per message, preloaded libuv echo', 1.03, commands.libuv('loopscope', 'echo')),
+  'runtime-echo': echo("The runtime's echo, against plain libuv's", 1.05, commands.runtime('echo')),
+  'runtime-immediates': inRuntime('immediates'),
+  'runtime-ticks': inRuntime('ticks'),
+  'runtime-timers': inRuntime('timers'),
+  agent: {
+    rows: [
+      added("Agent CPU, against one saturated loop's", 1, '%'),
+      added('Agent memory, one loop', undefined, ' MB'),
+      ratio("Agent memory, against an idle Node's", 1),
+    ],
+    async round(pace) {
+      const { cpuPercent, megabytes, memory } = await withOneLoop(pace);
+      return [cpuPercent, megabytes, memory].map((loopscope) => ({ loopscope }));
+    },
+  },
+  scale: {
+    rows: ['CPU', 'memory', 'scrape time'].map((what) => ratio(`Agent ${what}, 500 loops against 50`, 11)),
+    async round(pace) {
+      const { cpu, memory, scrape } = await withManyLoops(pace);
+      return [cpu, memory, scrape].map(overFirst);
+    },
+  },
+  scrape: {
+    rows: [ratio('Scrape time, blocked against healthy', 1.2)],
+    round: async (pace) => [overFirst(await scrapeWhileBlocked(pace))],
+  },
+  detection: {
+    rows: [ratio('Stall visible, against the threshold', 1.25), ratio('First stack, against the threshold', 2)],
+    round: async (pace) => (await detection(pace)).map((loopscope) => ({ loopscope })),
+  },
+};

@@ -1,0 +1,1 @@
+// Start-up is measured on this.

@@ -1,0 +1,90 @@
+// Usage: node node-workloads.js NAME. Each goes on for ever, and answers SIGUSR2 at the end of a batch with its steps and
+// the CPU time of all its threads so far.
+'use strict';
+
+const { writeSync } = require('node:fs');
+
+const STEPS_PER_BATCH = 20000;
+const TIMERS_PER_BATCH = 1e6;
+
+let steps = 0;
+let isMarked = false;
+
+const tell = (fields) => writeSync(1, `${JSON.stringify(fields)}\n`);
+
+function answerMark() {
+  if (!isMarked) return;
+  isMarked = false;
+  const { user, system } = process.cpuUsage();
+  tell({ steps, cpu: (user + system) / 1e6 });
+}
+
+function compute(rounds) {
+  let hash = 0;
+  for (let i = 0; i < rounds; i++) hash = (hash * 31 + i) | 0;
+  return hash;
+}
+
+function immediates() {
+  steps++;
+  answerMark();
+  setImmediate(immediates);
+}
+
+function ticks() {
+  if (++steps % STEPS_PER_BATCH !== 0) return process.nextTick(ticks);
+  answerMark();
+  return setImmediate(ticks);
+}
+
+async function awaits() {
+  for (let i = 0; i < STEPS_PER_BATCH; i++) await i;
+  steps += STEPS_PER_BATCH;
+  answerMark();
+  setImmediate(awaits);
+}
+
+function fire() {
+  if (++steps % TIMERS_PER_BATCH === 0) setImmediate(timers);
+}
+
+function timers() {
+  answerMark();
+  for (let i = 0; i < TIMERS_PER_BATCH; i++) setTimeout(fire, 1 + (i % 10));
+}
+
+/** Long enough to be sampled throughout, and short enough to be sampled at the highest rate. */
+function stalls() {
+  for (let i = 0; i < 200; i++) compute(1e6);
+  steps++;
+  answerMark();
+  setImmediate(stalls);
+}
+
+function http() {
+  const server = require('node:http').createServer((_request, response) => {
+    response.end('Hello, world');
+    steps++;
+    answerMark();
+  });
+  server.listen(0, '127.0.0.1', () => tell({ ready: true, port: server.address().port }));
+}
+
+/** Each mark starts one stall of that many milliseconds. */
+function onDemand(ms) {
+  setInterval(() => {}, 1e6);
+  process.on('SIGUSR2', function block() {
+    const since = process.hrtime.bigint();
+    tell({ since: String(since) });
+    while (Number(process.hrtime.bigint() - since) / 1e6 < Number(ms)) compute(1e5);
+  });
+}
+
+const [name, argument] = process.argv.slice(2);
+process.on('SIGUSR2', () => {
+  isMarked = true;
+});
+setImmediate(() => {
+  if (name !== 'http') tell({ ready: true });
+  ({ immediates, ticks, awaits, timers, stalls, http, onDemand })[name](argument);
+});
