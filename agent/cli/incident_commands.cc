@@ -54,7 +54,8 @@ int incidents_command(const IncidentsOptions& options) {
   if (options.json) {
     for (const v1::Incident& incident : list.incidents()) print(json::line(incident));
   } else if (list.incidents().empty()) {
-    say("no incidents");
+    say(options.service_name.empty() ? "no incidents"
+                                     : fmt::format("no incidents of a service called {:?}", options.service_name));
   } else {
     print(text::incident_table(list));
   }

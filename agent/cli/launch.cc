@@ -77,8 +77,10 @@ int become(const std::vector<std::string>& command) {
   words.push_back(nullptr);
   execvp(words.front(), words.data());
   const int error = errno;
-  say(fmt::format("cannot run {:?}: {}", command.front(),
-                  error == ENOENT ? "command not found" : std::strerror(error)));
+  const bool is_script = std::filesystem::path(command.front()).extension().string().ends_with("js");
+  say(fmt::format("cannot run {:?}: {}{}", command.front(),
+                  error == ENOENT ? "command not found" : std::strerror(error),
+                  is_script ? "; for a script, write: -- node SCRIPT" : ""));
   return error == ENOENT ? 127 : 126;
 }
 

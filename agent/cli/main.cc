@@ -247,7 +247,16 @@ int run_command_line(std::vector<std::string> words) {
     app.parse(words);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    say(error.what());
+    const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
+    say(fmt::format("{}; see `loopscope {}--help`", error.what(), command));
+    return kBadUsage;
+  }
+  if (!program.empty() && !run_app.parsed() && !exec_app.parsed()) {
+    say("only run and exec take a command; start it with `loopscope exec` under an agent, and then ask that");
+    return kBadUsage;
+  }
+  if (!run.json_file.empty() && run.json_file == run.html_file) {
+    say("--json and --html name the same file");
     return kBadUsage;
   }
   if (chosen) return chosen();

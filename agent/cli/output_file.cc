@@ -10,11 +10,13 @@ namespace loopscope {
 OutputFile::OutputFile(std::filesystem::path path)
     : path_(std::move(path)),
       file_(path_ == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                         : open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
-  if (!file_) fail();
+                         : open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
+  if (!file_ && (errno != ENOENT || access((path_.parent_path() / ".").c_str(), W_OK) != 0)) fail();
 }
 
 void OutputFile::write(std::string_view text) {
+  if (!file_) file_ = loopcore::Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  if (!file_) fail();
   if (!std::exchange(has_begun_, true)) {
     // A watched program may have left a shared pipe non-blocking.
     fcntl(file_.get(), F_SETFL, fcntl(file_.get(), F_GETFL) & ~O_NONBLOCK);

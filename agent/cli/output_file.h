@@ -7,8 +7,9 @@
 
 namespace loopscope {
 
-/// A file that the user named, or stdout for "-". It is opened at once, so that a bad path is heard of before the work
-/// is done, but what it holds stays until there is something to write. Both methods throw, with a message for the user.
+/// A file that the user named, or stdout for "-". It is tried at once, so that a bad path is heard of before the work
+/// is done, but it is neither made nor emptied until there is something to write. Both methods throw, with a message
+/// for the user.
 class OutputFile {
  public:
   explicit OutputFile(std::filesystem::path path);
@@ -20,7 +21,7 @@ class OutputFile {
   [[noreturn]] void fail() const;
 
   std::filesystem::path path_;
-  loopcore::Descriptor file_;
+  loopcore::Descriptor file_;  ///< None yet for a file that is not there.
   bool has_begun_ = false;
 };
 

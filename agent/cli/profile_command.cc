@@ -27,11 +27,9 @@ class GrowingProfile {
     whole_.set_loop(news.loop());
     whole_.set_samples(whole_.samples() + news.samples());
     whole_.set_seconds(whole_.seconds() + news.seconds());
-    for (v1::Stack stack : news.stacks()) {
+    for (const v1::Stack& stack : news.stacks()) {
       const auto weight = std::chrono::round<Nanos>(std::chrono::duration<double>(stack.seconds()));
-      stack.clear_samples();
-      stack.clear_seconds();
-      tally_.add({.stack = std::move(stack)}, weight);
+      tally_.add({.stack = stack}, weight);
     }
   }
 

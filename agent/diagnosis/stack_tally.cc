@@ -5,12 +5,12 @@
 #include <set>
 #include <vector>
 
+#include "exporters/text/phrases.h"
+
 namespace loopscope {
 namespace {
 
-using Function = std::tuple<std::string, std::string, std::string>;
-
-Function function_of(const v1::Frame& frame) { return {frame.function(), frame.file(), frame.module()}; }
+using text::function_key;
 
 bool is_dependency(const v1::Frame& frame) {
   return frame.has_module() ? !frame.function().empty() : frame.file().find("node_modules/") != std::string::npos;
@@ -26,7 +26,7 @@ struct Candidate {
   double seconds = 0;
   /// By stack, counted from its innermost frame.
   std::map<const v1::Stack*, std::size_t> depths;
-  std::map<std::pair<bool, std::uint32_t>, std::pair<double, const v1::Frame*>> lines;
+  std::map<std::uint32_t, std::pair<double, const v1::Frame*>> lines;
 };
 
 /// Two functions that are each in over half of the samples share some stacks, and those say which calls which.
@@ -39,38 +39,42 @@ bool is_outside(const Candidate& one, const Candidate& other) {
   return balance > 0;
 }
 
-struct Call {
-  const v1::Frame* site;
-  Function callee;
-};
-
-std::optional<Call> call_from(const v1::Frame& function, const v1::Stack& stack) {
-  const auto found = std::ranges::find(stack.frames(), function_of(function), function_of);
-  if (found == stack.frames().end() || found == stack.frames().begin()) return std::nullopt;
-  return Call{&*found, function_of(*std::prev(found))};
+/// During a native call only the line that defines each function is known. The stack taken just after it has the
+/// calling lines, of those functions that are still in the same call. The innermost one may have only just been
+/// entered, so its caller may have moved on.
+void take_lines(const v1::Stack& afterwards, v1::Stack& during) {
+  const auto& later = afterwards.frames();
+  const auto innermost = std::prev(later.rend());
+  auto from = later.rbegin();
+  v1::Frame* caller = nullptr;
+  for (int index = during.frames_size(); index-- > 0;) {
+    v1::Frame& frame = *during.mutable_frames(index);
+    // It may skip inlined functions, which `during` lacks.
+    const auto match = std::ranges::find(from, innermost, function_key(frame), function_key);
+    if (match == innermost) return;
+    if (caller != nullptr) *caller = *std::prev(from);
+    caller = &frame;
+    from = std::next(match);
+  }
 }
 
 }  // namespace
 
 void StackTally::add(const StackSample& sample, Nanos weight) {
   if (sample.stack.frames().empty()) return;
-  if (sample.is_afterwards) {
-    afterwards_ = sample.stack;
-    return;
-  }
+  if (sample.is_afterwards) return end_native_call(sample.native_call == native_call_ ? &sample.stack : nullptr);
+  if (sample.native_call != native_call_) end_native_call(nullptr);
+  native_call_ = sample.native_call;
+
   v1::Stack stack = sample.stack;
   // With a line, the exact instruction would only split equal stacks.
   for (v1::Frame& frame : *stack.mutable_frames()) {
     if (frame.line() != 0) frame.clear_offset();
   }
-  const std::string key = stack.SerializeAsString();
+  stack.set_samples(1);
+  stack.set_seconds(seconds(weight));
   seconds_ += seconds(weight);
-  if (by_frames_.size() >= most_kept_ && !by_frames_.contains(key)) return;
-  const std::size_t depth = callback_depth(stack);
-  v1::Stack& kept =
-      by_frames_.try_emplace(key, Entry{std::move(stack), depth, sample.has_exact_lines}).first->second.stack;
-  kept.set_samples(kept.samples() + 1);
-  kept.set_seconds(kept.seconds() + seconds(weight));
+  merge(std::move(stack), native_call_ != 0);
 
   if (!sample.request || requests_.size() >= most_kept_) return;
   auto& [request, its_seconds] = requests_[sample.request->SerializeAsString()];
@@ -81,17 +85,17 @@ void StackTally::add(const StackSample& sample, Nanos weight) {
 std::optional<v1::Frame> StackTally::culprit(bool repetition) const {
   const std::array<std::function<bool(const v1::Frame&)>, 2> tiers{&v1::Frame::is_own, &is_dependency};
   for (const auto& is_eligible : tiers) {
-    std::map<Function, Candidate> candidates;
+    std::map<std::string, Candidate> candidates;
     double eligible_seconds = 0;
     for (const auto& [key, entry] : by_frames_) {
-      std::set<Function> seen;
+      std::set<std::string> seen;
       for (std::size_t depth = 0; depth < entry.callback_depth; ++depth) {
         const v1::Frame& frame = entry.stack.frames(static_cast<int>(depth));
-        if (!is_eligible(frame) || !seen.insert(function_of(frame)).second) continue;
-        Candidate& candidate = candidates[function_of(frame)];
+        if (!is_eligible(frame) || !seen.insert(function_key(frame)).second) continue;
+        Candidate& candidate = candidates[function_key(frame)];
         candidate.seconds += entry.stack.seconds();
         candidate.depths[&entry.stack] = depth;
-        auto& line = candidate.lines[{entry.has_exact_lines, frame.line()}];
+        auto& line = candidate.lines[frame.line()];
         line = {line.first + entry.stack.seconds(), &frame};
       }
       if (!seen.empty()) eligible_seconds += entry.stack.seconds();
@@ -107,9 +111,7 @@ std::optional<v1::Frame> StackTally::culprit(bool repetition) const {
     }
     if (best != nullptr) {
       const auto line = std::ranges::max_element(best->lines, {}, [](const auto& entry) { return entry.second.first; });
-      v1::Frame frame = *line->second.second;
-      if (!line->first.first) refine_line(frame);
-      return frame;
+      return *line->second.second;
     }
     // Where the program's own code was mostly running but no one function was, a library is not to blame.
     if (eligible_seconds * 2 > seconds_) break;
@@ -117,15 +119,24 @@ std::optional<v1::Frame> StackTally::culprit(bool repetition) const {
   return std::nullopt;
 }
 
-/// During a native call only the line that defines a function is known. The stack taken just after it has the calling
-/// line, if the function is still in a call of the same callee.
-void StackTally::refine_line(v1::Frame& culprit) const {
-  if (!afterwards_) return;
-  const auto heaviest =
-      std::ranges::max_element(by_frames_, {}, [](const auto& entry) { return entry.second.stack.seconds(); });
-  const auto during = call_from(culprit, heaviest->second.stack);
-  const auto after = call_from(culprit, *afterwards_);
-  if (during && after && during->callee == after->callee) culprit = *after->site;
+void StackTally::merge(v1::Stack stack, bool awaits_lines) {
+  const auto [samples, its_seconds] = std::pair(stack.samples(), stack.seconds());
+  stack.clear_samples();
+  stack.clear_seconds();
+  const Key key{awaits_lines, stack.SerializeAsString()};
+  if (by_frames_.size() >= most_kept_ && !by_frames_.contains(key)) return;
+  const std::size_t depth = callback_depth(stack);
+  v1::Stack& kept = by_frames_.try_emplace(key, Entry{std::move(stack), depth}).first->second.stack;
+  kept.set_samples(kept.samples() + samples);
+  kept.set_seconds(kept.seconds() + its_seconds);
+}
+
+void StackTally::end_native_call(const v1::Stack* afterwards) {
+  while (!by_frames_.empty() && by_frames_.rbegin()->first.first) {
+    v1::Stack stack = std::move(by_frames_.extract(std::prev(by_frames_.end())).mapped().stack);
+    if (afterwards != nullptr) take_lines(*afterwards, stack);
+    merge(std::move(stack), false);
+  }
 }
 
 std::vector<const v1::Stack*> StackTally::stacks() const {

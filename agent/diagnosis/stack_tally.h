@@ -34,14 +34,17 @@ class StackTally {
   struct Entry {
     v1::Stack stack;
     std::size_t callback_depth;  ///< How many of its frames lie inside the loop's call of the callback.
-    bool has_exact_lines;
   };
 
-  void refine_line(v1::Frame& culprit) const;
+  /// Whether it is of the native call in progress, and its frames.
+  using Key = std::pair<bool, std::string>;
+
+  void merge(v1::Stack stack, bool awaits_lines);
+  void end_native_call(const v1::Stack* afterwards);
 
   std::size_t most_kept_;
-  std::map<std::string, Entry> by_frames_;
-  std::optional<v1::Stack> afterwards_;
+  std::map<Key, Entry> by_frames_;
+  std::uint64_t native_call_ = 0;
   std::map<std::string, std::pair<v1::Request, double>> requests_;
   double seconds_ = 0;
 };

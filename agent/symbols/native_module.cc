@@ -37,6 +37,15 @@ std::string demangled(const char* name) {
   return valid_utf8(without_parameters(readable ? readable.get() : plain.c_str()).substr(0, kLongestName));
 }
 
+/// Overloads have one name here, and so have inlined lambdas. A lambda has no line, but a record of its own.
+std::uint64_t definition_of(Dwarf_Die& function) {
+  if (int line = 0; dwarf_decl_line(&function, &line) == 0) return static_cast<std::uint64_t>(line);
+  Dwarf_Attribute attribute{};
+  Dwarf_Die origin = function;
+  dwarf_formref_die(dwarf_attr(&function, DW_AT_abstract_origin, &attribute), &origin);
+  return dwarf_dieoffset(&origin);
+}
+
 std::string name_of(Dwarf_Die& function) {
   Dwarf_Attribute attribute{};
   const char* linkage_name = dwarf_formstring(dwarf_attr_integrate(&function, DW_AT_linkage_name, &attribute));
@@ -132,7 +141,10 @@ const std::vector<v1::Frame>& NativeModule::frames_at(std::uint64_t address) {
   // A system library's debug information is slow to load, and would not show the user's fault.
   if (module_ != nullptr && is_own_) frames = source_frames(address);
   if (frames.empty()) frames.emplace_back();
-  if (function_start(address) != 0) frames.back().set_function(demangled(dwfl_module_addrname(module_, address)));
+  if (const std::uint64_t start = function_start(address); start != 0) {
+    frames.back().set_function(demangled(dwfl_module_addrname(module_, address)));
+    if (!frames.back().has_definition()) frames.back().set_definition(start - base_);
+  }
   for (v1::Frame& frame : frames) {
     frame.set_module(path_);
     frame.set_offset(address - base_);
@@ -166,6 +178,7 @@ std::vector<v1::Frame> NativeModule::source_frames(std::uint64_t address) {
     frame.set_line(static_cast<std::uint32_t>(line));
     if (functions.empty()) break;
     frame.set_function(name_of(functions.back()));
+    frame.set_definition(definition_of(functions.back()));
     // An inlined function's record says where its caller called it.
     file = dwarf_filesrc(files, number_of(functions.back(), DW_AT_call_file), nullptr, nullptr);
     line = static_cast<int>(number_of(functions.back(), DW_AT_call_line));

@@ -44,7 +44,7 @@ void ScriptSymbols::add_source_map(const ProbeMessage& message) {
 StackSample ScriptSymbols::resolve(const ProbeMessage& message) const {
   const auto untrusted = message.as<ScriptStack>();
   StackSample sample{.at = bounded(untrusted->header.at),
-                     .has_exact_lines = untrusted->precision != ScriptStack::Precision::kFunctions,
+                     .native_call = untrusted->precision == ScriptStack::Precision::kExact ? 0 : untrusted->interrupt,
                      .is_afterwards = untrusted->precision == ScriptStack::Precision::kAfterwards};
   if (!untrusted->path.view().empty()) {
     v1::Request& request = sample.request.emplace();
@@ -65,6 +65,9 @@ StackSample ScriptSymbols::resolve(const ProbeMessage& message) const {
     frame.set_function(valid_utf8(from.function.view()));
     frame.set_file(valid_utf8(original ? std::string_view(original->file).substr(0, 1024) : from.file.view()));
     frame.set_line(original ? original->line : from.line);
+    // Where it is unknown, a function with no name is better split by line than merged with others.
+    const std::uint64_t definition = from.definition != 0 || !frame.function().empty() ? from.definition : from.line;
+    if (definition != 0 && !frame.file().starts_with("node:")) frame.set_definition(definition);
     frame.set_is_own(is_own(frame.file()));
   }
   return sample;

@@ -11,7 +11,8 @@ namespace loopscope {
 struct StackSample {
   Instant at;
   v1::Stack stack{};
-  bool has_exact_lines = true;
+  /// Not zero if it was taken during or just after a native call from JavaScript: the same for all of that call.
+  std::uint64_t native_call = 0;
   bool is_afterwards = false;  ///< See ScriptStack::Precision.
   std::optional<v1::Request> request{};
 };

@@ -134,7 +134,7 @@ function timerAdvice(obstacle) {
   if (obstacle.kind === 'wait') return 'Look for a busy machine or a CPU limit.';
   const rule = 'A timer cannot interrupt the loop: it runs only once the work ahead of it has returned.';
   const isUnnamed = obstacle.kind !== 'phase' && !functionName(obstacle);
-  return isUnnamed ? `${rule} To learn which function that was, run again with --sample-after 2ms.` : rule;
+  return isUnnamed ? `${rule} To learn which function that was, run again with \`--sample-after 2ms\`.` : rule;
 }
 
 /** @type {(report: RunReport, message: Labelled) => Timeline | undefined} */
@@ -181,6 +181,10 @@ function timerFinding(timer, report) {
   };
 }
 
+/** @type {(loop: Loop) => boolean} */
+const isSaturated = (loop) =>
+  loop.utilization >= 0.5 && loop.busy_seconds - (loop.stall_duration?.sum_seconds ?? 0) >= 1;
+
 /** @type {(loop: Loop, report: RunReport) => Finding} */
 function loopFinding(loop, report) {
   const length = Math.max(loop.uptime_seconds * 1000, 1);
@@ -196,7 +200,7 @@ function loopFinding(loop, report) {
     tone: 'calm',
     loop: loopLabel(loop),
     verdict: `The loop was busy for ${percent(loop.utilization)} of its ${duration(length)}${isClean && isWhole ? ', and no stall or late timer was seen after start-up' : ''}.`,
-    advice: '',
+    advice: isSaturated(loop) ? 'To see with what, run it under an agent and use `loopscope profile`.' : '',
     context: [`pid ${loop.pid}`, utcText(loop.attach_time)],
     details: () => [
       timelineCard({
@@ -235,14 +239,15 @@ function runFindings(report) {
       );
     });
   const incidents = report.incidents.map((incident) => incidentFinding(incident, timelineOf(report, incident)));
-  const busiest = [...report.loops].sort((one, other) => other.busy_seconds - one.busy_seconds);
+  const busiest = [...report.loops].sort((one, other) => other.busy_seconds - one.busy_seconds).slice(0, 16);
   return [
     ...incidents.filter(({ tone }) => tone === 'alarm'),
+    ...busiest.filter(isSaturated).map((loop) => loopFinding(loop, report)),
     ...report.late_timers
       .filter((timer) => !duringStall(timer))
       .slice(0, 10)
       .map((timer) => timerFinding(timer, report)),
-    ...busiest.slice(0, 16).map((loop) => loopFinding(loop, report)),
+    ...busiest.filter((loop) => !isSaturated(loop)).map((loop) => loopFinding(loop, report)),
     ...incidents.filter(({ tone }) => tone === 'calm'),
   ];
 }

@@ -15,7 +15,7 @@ const FRAME_HEIGHT = 23;
 const NARROWEST_FRAME = 0.002;
 
 /** @type {(place: Place) => string} */
-const functionKey = (place) => JSON.stringify([place.function, place.file, place.module]);
+const functionKey = (place) => JSON.stringify([place.function, place.file, place.module, place.definition]);
 
 /** @type {(name: string, place?: Place, caller?: FlameNode) => FlameNode} */
 const flameNode = (name, place, caller) => ({ name, place, caller, seconds: 0, lines: new Map(), callees: new Map() });

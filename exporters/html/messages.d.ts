@@ -12,6 +12,7 @@ interface Place {
   line: number;
   module?: string;
   offset?: string;
+  definition?: string;
   is_own?: boolean;
 }
 
@@ -99,6 +100,7 @@ interface Loop extends Labelled {
   attach_time: string;
   uptime_seconds: number;
   utilization: number;
+  stall_duration?: { sum_seconds: number };
   busy_seconds: number;
   phases: { phase: string; busy_seconds: number }[];
 }

@@ -4,15 +4,12 @@
 /** @type {(finding: Finding) => HTMLElement} */
 const badge = ({ badge: text, tone }) => html('span', { class: `badge ${tone}` }, text);
 
-/**
- * Sets each "name (file:line)" of a verdict apart as code.
- * @param {string} verdict
- */
-function withCode(verdict) {
-  return verdict
-    .split(/([^\s(]+ \([^()]+(?::\d+|\+0x[\da-f]+)\))/)
-    .map((part, index) => (index % 2 ? html('code', {}, part) : part));
-}
+/** "name (file:line)", as a verdict has it. */
+const PLACE = /([^\s(]+ \([^()]+(?::\d+|\+0x[\da-f]+)\))/;
+
+/** @type {(sentence: string, code: RegExp) => Child[]} */
+const withCode = (sentence, code) =>
+  sentence.split(code).map((part, index) => (index % 2 ? html('code', {}, part) : part));
 
 /** @type {(findings: Finding[], omitted: number) => void} */
 function showFindings(findings, omitted) {
@@ -43,8 +40,8 @@ function showFindings(findings, omitted) {
         html('b', {}, finding.loop),
         ...finding.context.filter(Boolean).map((text) => html('span', {}, text)),
       ),
-      html('h1', {}, ...withCode(finding.verdict)),
-      finding.advice && html('p', { class: 'advice' }, finding.advice),
+      html('h1', {}, ...withCode(finding.verdict, PLACE)),
+      finding.advice && html('p', { class: 'advice' }, ...withCode(finding.advice, /`(.*?)`/)),
       ...finding.details(),
       findings.length > 1 &&
         card(

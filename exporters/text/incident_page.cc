@@ -18,10 +18,7 @@ std::string local_time(const google::protobuf::Timestamp& time) {
 }
 
 std::vector<std::string> frames_of(const v1::Stack& stack, const v1::Frame& culprit, int count) {
-  const auto is_culprit = [&](const v1::Frame& frame) {
-    return frame.function() == culprit.function() && frame.file() == culprit.file();
-  };
-  const auto found = std::ranges::find_if(stack.frames(), is_culprit);
+  const auto found = std::ranges::find(stack.frames(), function_key(culprit), function_key);
   const int culprit_at = found == stack.frames().end() ? 0 : static_cast<int>(found - stack.frames().begin());
   // A culprit deep under library code must not scroll out of sight.
   const int skipped = std::max(culprit_at + 2 - count, 0);
@@ -95,8 +92,12 @@ std::string neighbours_section(const v1::Incident& incident) {
 }  // namespace
 
 std::vector<std::string> top_frames(const v1::Incident& incident, int count) {
-  return incident.stacks().empty() ? std::vector<std::string>{}
-                                   : frames_of(incident.stacks(0), incident.culprit(), count);
+  const auto has_culprit = [&](const v1::Stack& stack) {
+    return !incident.has_culprit() ||
+           std::ranges::count(stack.frames(), function_key(incident.culprit()), function_key) > 0;
+  };
+  const auto stack = std::ranges::find_if(incident.stacks(), has_culprit);
+  return stack == incident.stacks().end() ? std::vector<std::string>{} : frames_of(*stack, incident.culprit(), count);
 }
 
 std::string incident_page(const v1::Incident& incident) {

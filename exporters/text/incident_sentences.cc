@@ -8,6 +8,21 @@
 namespace loopscope::text {
 namespace {
 
+/// The function of Node or of a package that the culprit was calling for over half of the time, if there is one.
+std::string library_call(const v1::Incident& incident) {
+  std::map<std::string, double> by_callee;
+  double all = incident.other_stacks_seconds();
+  for (const v1::Stack& stack : incident.stacks()) {
+    all += stack.seconds();
+    const auto culprit = std::ranges::find(stack.frames(), function_key(incident.culprit()), function_key);
+    if (culprit == stack.frames().end() || culprit == stack.frames().begin()) continue;
+    const v1::Frame& callee = *std::prev(culprit);
+    if (!callee.is_own() && !callee.has_module()) by_callee[callee.function()] += stack.seconds();
+  }
+  const auto found = std::ranges::find_if(by_callee, [all](const auto& entry) { return entry.second * 2 > all; });
+  return found == by_callee.end() ? "" : printable(found->first);
+}
+
 std::string what_blocked(const v1::Incident& incident) {
   const v1::Evidence& evidence = incident.evidence();
   const double observed = evidence.on_cpu_seconds() + evidence.asleep_seconds() + evidence.waiting_for_core_seconds() +
@@ -15,14 +30,18 @@ std::string what_blocked(const v1::Incident& incident) {
   const std::string culprit = incident.has_culprit() ? place(incident.culprit()) : "";
   const std::string who = culprit.empty() ? "the program" : culprit;
   const std::string& cause = incident.cause();
+  const std::string call = library_call(incident);
   if (cause == "cpu") {
     const bool was_also_starved = evidence.waiting_for_core_seconds() * 4 >= observed;
-    return who + " kept the CPU busy" +
+    return who + " kept the CPU busy" + (call.empty() ? "" : " in " + call) +
            (was_also_starved
                 ? ", and waited for a core " + percent(evidence.waiting_for_core_seconds(), observed) + " of the time"
                 : "");
   }
-  if (cause == "blocking_call") return fmt::format("{} was asleep in {}", who, printable(evidence.system_call()));
+  if (cause == "blocking_call") {
+    return fmt::format("{} was {}asleep in {}", who, call.empty() ? "" : "waiting for " + call + ", ",
+                       printable(evidence.system_call()));
+  }
   if (cause == "gc") {
     return fmt::format("garbage collection took {} of that{}",
                        percent(evidence.gc_seconds(), incident.duration_seconds()),
@@ -69,6 +88,13 @@ std::string advice(const v1::Incident& incident) {
   }
   if (incident.phase() == "startup")
     return "This is normal unless the service starts too slowly; if so, load less before it listens.";
+  const bool is_one_call = incident.cause() == "cpu" || incident.cause() == "blocking_call";
+  if (const std::string call = library_call(incident); is_one_call && call.ends_with("Sync")) {
+    return "Use the asynchronous form of " + call + ".";
+  }
+  if (incident.cause() == "cpu" && incident.loop() != "main") {
+    return "If this worker must answer meanwhile, split the work into parts with setImmediate between them.";
+  }
   static const std::map<std::string, const char*> by_cause{
       {"cpu",
        "Move the work to a worker thread, split it into parts with setImmediate between them, or limit its input."},

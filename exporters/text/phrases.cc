@@ -57,6 +57,10 @@ std::string count(std::uint64_t number, std::string_view noun) {
 
 std::string percent(double part, double whole) { return fmt::format("{:.0f}%", whole > 0 ? part / whole * 100 : 0); }
 
+std::string function_key(const v1::Frame& frame) {
+  return fmt::format("{1}{0}{2}{0}{3}{0}{4}", '\0', frame.function(), frame.file(), frame.module(), frame.definition());
+}
+
 std::string place(const v1::Frame& frame) {
   if (frame.file().empty() && frame.has_module()) {
     const std::string module = printable(frame.module().substr(frame.module().rfind('/') + 1));

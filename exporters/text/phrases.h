@@ -24,6 +24,9 @@ std::string grouped(std::uint64_t number);
 /// "37%", and "0%" of nothing.
 std::string percent(double part, double whole = 1);
 
+/// Equal for two frames of one function.
+std::string function_key(const v1::Frame& frame);
+
 /// "slowTimer (/app/jobs.js:12)", or as much of it as is known.
 std::string place(const v1::Frame& frame);
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -115,22 +116,38 @@ std::string late_timers_section(const v1::RunReport& report) {
     return measured ? "Late timers: none.\n" : "Late timers: not recorded.\n";
   }
   std::string text = "Late timers, worst first:\n";
-  for (int i = 0; i < std::min(report.late_timers_size(), kFindingsShown); ++i) {
-    const v1::Timer& timer = report.late_timers(i);
+  std::set<std::string> shown;
+  for (const v1::Timer& timer : report.late_timers()) {
+    const v1::Work& obstacle = timer.delayed_by();
+    const std::string kind =
+        fmt::format("{} {} {} {} {} {}:{}", loop_label(timer), place(timer.callback()), timer.delay_seconds(),
+                    obstacle.kind(), obstacle.phase(), obstacle.file(), obstacle.line());
+    if (shown.size() == kFindingsShown || !shown.insert(kind).second) continue;
     text += fmt::format("  {}: {}.\n", loop_label(timer), timer_sentence(timer));
     if (timer.has_callback()) text += fmt::format("    The timer is {}.\n", place(timer.callback()));
   }
   return text;
 }
 
+std::string saturation_section(const v1::RunReport& report) {
+  const auto busy = std::ranges::find_if(report.loops(), [](const v1::Loop& loop) {
+    return loop.utilization() >= 0.5 && loop.busy_seconds() - loop.stall_duration().sum_seconds() >= 1;
+  });
+  if (busy == report.loops().end()) return "";
+  return loop_label(*busy) +
+         " was busy even when it was not blocked. To see with what, run it under an agent and use `loopscope "
+         "profile`.\n";
+}
+
 }  // namespace
 
 std::string group_of(const v1::Incident& incident) {
-  return incident.kind() + incident.cause() + incident.culprit().function() + incident.culprit().file();
+  return incident.kind() + incident.cause() + function_key(incident.culprit());
 }
 
 std::string run_report(const v1::RunReport& report) {
-  return "\nloopscope report\n\n" + loop_sections(report) + incidents_section(report) + late_timers_section(report);
+  return "\nloopscope report\n\n" + loop_sections(report) + saturation_section(report) + incidents_section(report) +
+         late_timers_section(report);
 }
 
 }  // namespace loopscope::text

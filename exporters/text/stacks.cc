@@ -49,8 +49,6 @@ struct Share {
   std::map<std::string, double> places;
 };
 
-std::string function_key(const v1::Frame& frame) { return frame.function() + '\0' + frame.file() + frame.module(); }
-
 std::map<std::string, Share> shares_by_function(const v1::Profile& profile) {
   std::map<std::string, Share> shares;
   for (const v1::Stack& stack : profile.stacks()) {
@@ -73,7 +71,7 @@ std::string function_table(const v1::Profile& profile) {
   std::ranges::stable_sort(shares, std::greater{},
                            [](const Share& share) { return std::pair(share.own, share.with_callees); });
   shares.resize(std::min(shares.size(), kFunctionsShown));
-  std::string table = "  ITSELF  WITH CALLEES  FUNCTION, AT ITS BUSIEST LINE\n";
+  std::string table = "  ITSELF  WITH CALLEES  FUNCTION\n";
   for (const Share& share : shares) {
     const auto busiest = std::ranges::max_element(share.places, {}, [](const auto& entry) { return entry.second; });
     table += fmt::format("  {:>6}  {:>12}  {}\n", percent(share.own, profile.seconds()),

@@ -25,7 +25,8 @@ class StatusWriter {
   }
 
   Status finish() && {
-    status_.page += status_.problems == 0 ? "\nNo problems.\n" : "\n" + count(status_.problems, "problem") + ".\n";
+    status_.page +=
+        status_.problems == 0 ? "\nNo problems with the set-up.\n" : "\n" + count(status_.problems, "problem") + ".\n";
     return std::move(status_);
   }
 
@@ -85,6 +86,12 @@ void describe_loops(StatusWriter& out, const v1::ListLoopsResponse& fleet, const
                 fmt::format("Start one with `loopscope exec --dir {} -- node app.js`. A probe that is loaded by hand "
                             "needs LOOPSCOPE_DIR set to that folder.",
                             printable(folder)));
+  }
+  if (const auto blocked = std::ranges::find_if(
+          fleet.loops(), [](const v1::Loop& loop) { return loop.attached() && loop.blocked_seconds() > 0; });
+      blocked != fleet.loops().end()) {
+    out.line("", "To see what is blocking " + loop_label(*blocked) + ": loopscope show " +
+                     printable(blocked->open_stall_id()));
   }
   for (const auto& [key, loops] : alike) {
     out.line("", "");

@@ -266,7 +266,19 @@ bool HeapReader::describe(Tagged function, segment::ScriptFrame& frame, SourceMa
   const Position position = position_in(script, frame.file, definition.start, scripts);
   frame.line = position.line;
   frame.column = position.column;
+  frame.definition = static_cast<std::uint64_t>(definition.start + 1);
   return true;
+}
+
+std::uint64_t HeapReader::definition_in(Tagged frame) const {
+  struct Fields {
+    Tagged map, shared_or_script, name, flags;
+  };
+  const auto fields = read_own<Fields>(frame - 1);
+  const Tagged map = map_of(fields.shared_or_script);
+  if (map == shared_map_) return static_cast<std::uint64_t>(definition_of(fields.shared_or_script).start + 1);
+  // A function that is only just being entered has its script here, and its start in all but the lowest flag.
+  return map == script_map_ && is_integer(fields.flags) ? static_cast<std::uint64_t>(integer(fields.flags) / 2 + 1) : 0;
 }
 
 HeapReader::Position HeapReader::position_in(Tagged script, const segment::ScriptName& name, std::int64_t offset,

@@ -39,6 +39,9 @@ class HeapReader {
   /// After a description that turned out to be unsound.
   void forget_positions() { positions_.clear(); }
 
+  /// ScriptFrame::definition, of a v8::StackFrame that has not yet been asked for its location.
+  [[nodiscard]] std::uint64_t definition_in(Tagged frame) const;
+
   /// As UTF-8, up to about `most` bytes. Empty unless it is a string.
   static std::string text(Tagged string, std::size_t most);
   static Tagged element(Tagged array, std::size_t index);

@@ -76,6 +76,7 @@ bool ScriptSampler::ask() {
 }
 
 void ScriptSampler::request_interrupt() {
+  exact_->stack.interrupt = ++interrupts_;
   interrupt_ = Interrupt::kAsked;
   v8::request_interrupt(isolate_, &serve_interrupt, nullptr);
 }
@@ -117,6 +118,7 @@ void ScriptSampler::read_from_outside(const Outbox& outbox) {
   const auto taken = std::make_unique<Taken>();
   taken->stack.header = *header;
   taken->stack.precision = ScriptStack::Precision::kFunctions;
+  taken->stack.interrupt = interrupts_;
   taken->frames = heap_->describe(functions, taken->stack.frames, source_maps_);
   add_request(*taken);
   // If the thread has moved on, the functions are still what they were, unless a GC has moved them.
@@ -178,6 +180,8 @@ void ScriptSampler::take_exact_stack() {
     segment::ScriptFrame& frame = stack.frames[exact_->frames++];
     frame.function.assign(text_of(env_, v8::frame_function(from), buffer));
     frame.file.assign_tail(text_of(env_, v8::frame_script(from), buffer));
+    // Node's own functions are never blamed, and finding out takes a few system calls.
+    frame.definition = heap_ && !frame.file.view().starts_with("node:") ? heap_->definition_in(tagged(from)) : 0;
     const v8::Location location = v8::frame_location(from);
     frame.line = static_cast<std::uint32_t>(location.line + 1);
     frame.column = static_cast<std::uint32_t>(location.column + 1);

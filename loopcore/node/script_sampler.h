@@ -60,6 +60,7 @@ class ScriptSampler final : public StackSource {
 
   // Of the helper thread.
   std::uint64_t connection_ = 0;
+  std::uint64_t interrupts_ = 0;
   bool has_sent_ = false;
   bool owes_sample_ = false;
   bool was_in_native_code_ = false;

@@ -59,6 +59,7 @@ struct ScriptFrame {
   ScriptName file;
   std::uint32_t line;  ///< These count from 1.
   std::uint32_t column;
+  std::uint64_t definition;  ///< Where the function begins, as an offset into its script plus one. Zero is unknown.
 };
 
 /// The packet ends after the last frame in use. The innermost comes first.
@@ -74,6 +75,7 @@ struct ScriptStack {
 
   SampleHeader header;
   Precision precision;
+  std::uint64_t interrupt;  ///< The same for the kFunctions samples of one native call and their kAfterwards.
   // The HTTP request that is being served, where that is certain.
   Text<16> method;
   Text<256> path;

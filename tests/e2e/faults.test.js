@@ -23,6 +23,18 @@ for (const [name, cause, culprit, more] of [
       assert.equal(stall.culprit.line, line('runBackup'));
     },
   ],
+  ['namesakes', 'blocking_call', undefined],
+  ['slow_namesake', 'blocking_call', /.*/, (stall) => assert.equal(stall.culprit.line, line('slow_namesake'))],
+  [
+    'two_calls',
+    'blocking_call',
+    'deploy',
+    (stall) => {
+      const { line: inStack } = stall.stacks[0].frames.find((frame) => frame.function === 'deploy');
+      assert.deepEqual([stall.culprit.line, inStack], [line('two_calls'), line('two_calls')]);
+      assert.match(stall.summary, /was waiting for execSync, asleep in/);
+    },
+  ],
   ['native_cpu', 'cpu', 'hashPassword', (stall) => assert.ok(functionsOf(stall).includes('pbkdf2Sync'))],
   ['json_parse', 'cpu', 'parseUpload'],
   ['tick_starvation', 'tick_starvation', 'retryAgain'],

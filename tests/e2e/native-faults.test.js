@@ -80,3 +80,7 @@ test('exact hosts report a thread-pool backlog too', async () => {
   assert.equal(incident.kind, 'thread_pool');
   assert.ok(Math.abs(incident.evidence.longest_wait_seconds * 1000 - truth.last_waited_ms) < 50);
 });
+
+test('overloads are not one function, so their caller is blamed', async () => {
+  assertVerdict(longestStall(await run(nativeCase('native_faults', 'overloads'))), 'blocking_call', /overloads$/);
+});

@@ -27,7 +27,7 @@ const moved = () => (installation ??= installAndMove('second'));
 
 async function assertIsDiagnosed(program) {
   const report = await reportOf([program], { cli: `${await moved()}/bin/loopscope` });
-  assert.match(report, /blocked in timers .* asleep in /);
+  assert.match(report, /blocked in timers .*asleep in /);
 }
 
 async function buildConsumer(...options) {

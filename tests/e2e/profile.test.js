@@ -33,6 +33,11 @@ test("a saturated loop's shares are those that it measured of itself, a native c
     // Five standard deviations of 300 samples, and a little for the time between callbacks.
     near(sum(its.map(({ samples }) => samples)) / found.samples, ms / sum(Object.values(spentMs)), 0.17, name);
   }
+  // Samples in JavaScript, at a function's entry and in a native call must agree on which function is which.
+  const frames = found.stacks.flatMap((stack) => stack.frames).filter(({ is_own }) => is_own);
+  const names = new Set(frames.map((frame) => frame.function));
+  assert.equal(new Set(frames.map((frame) => `${frame.function} ${frame.definition}`)).size, names.size);
+  assert.ok(frames.every(({ definition }) => definition > 0));
   near(found.utilization, 1, 0.02, 'utilization');
   assert.match(found.culprit.file, /saturated\.js$/);
 

@@ -31,7 +31,7 @@ test('no agent, no program, and then all is well', async (t) => {
   await says(
     agent,
     new RegExp(
-      `obedient/0/main \\(pid ${app.pid}, node .*\n +cannot report the depth of the microtask queue: V8[^]*\nNo problems.\n$`,
+      `obedient/0/main \\(pid ${app.pid}, node .*\n +cannot report the depth of the microtask queue: V8[^]*\nNo problems with the set-up.\n$`,
     ),
   );
   const json = JSON.parse((await complete([loopscope, 'status', '--dir', dir, '--json'])).stdout);
