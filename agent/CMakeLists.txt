@@ -33,21 +33,27 @@ target_link_libraries(loopscope_api PUBLIC loopscope_model loopscope_store PRIVA
 add_library(loopscope_settings STATIC cli/settings.cc)
 target_link_libraries(loopscope_settings PUBLIC loopscope_ingest PkgConfig::absl)
 
-add_executable(loopscope
-  cli/agent_command.cc cli/agent_log.cc cli/child.cc cli/commands.cc cli/exec_command.cc cli/find_agent.cc
-  cli/incident_commands.cc cli/install_probe_command.cc cli/launch.cc cli/main.cc cli/output_file.cc
-  cli/profile_command.cc cli/record_command.cc cli/run_command.cc cli/run_findings.cc cli/status_command.cc
-  cli/tail_command.cc cli/terminal.cc cli/timed_stream.cc cli/top_command.cc cli/top_screen.cc)
-target_link_libraries(loopscope PRIVATE
-  loopscope_api loopscope_settings loopscope_html loopscope_json loopscope_otlp loopscope_perfetto loopscope_prometheus
-  loopscope_text CLI11::CLI11 PkgConfig::ncurses spdlog::spdlog)
-set_target_properties(loopscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-# A sanitized probe cannot be loaded into a plain program, so scripts/test lends a sanitized agent the plain ones.
-if(NOT LOOPSCOPE_SANITIZE)
-  add_dependencies(loopscope loopcore_node loopcore_preload)
-endif()
+add_library(loopscope_launch STATIC cli/commands.cc cli/exec_command.cc cli/find_agent.cc cli/launch.cc)
+target_link_libraries(loopscope_launch PUBLIC loopcore_segment PRIVATE fmt::fmt-header-only)
+
+add_executable(loopscope_whole
+  cli/agent_command.cc cli/agent_log.cc cli/child.cc cli/incident_commands.cc cli/install_probe_command.cc cli/main.cc
+  cli/output_file.cc cli/profile_command.cc cli/record_command.cc cli/run_command.cc cli/run_findings.cc
+  cli/status_command.cc cli/tail_command.cc cli/terminal.cc cli/timed_stream.cc cli/top_command.cc cli/top_screen.cc)
+target_link_libraries(loopscope_whole PRIVATE
+  loopscope_api loopscope_launch loopscope_settings loopscope_html loopscope_json loopscope_otlp loopscope_perfetto
+  loopscope_prometheus loopscope_text CLI11::CLI11 PkgConfig::ncurses spdlog::spdlog)
+set_target_properties(loopscope_whole PROPERTIES
+  OUTPUT_NAME loopscope RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 # Parsing a command line need not be quick, and CLI11 is slow to optimize.
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)
-# Its macros take common names.
+# The macros of curses take common names.
 set_source_files_properties(cli/terminal.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+install(TARGETS loopscope_whole DESTINATION libexec)
+
+add_executable(loopscope cli/front.cc)
+target_link_libraries(loopscope PRIVATE loopscope_launch)
+target_link_options(loopscope PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+set_target_properties(loopscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(loopscope loopscope_whole loopcore_node loopcore_preload)
 install(TARGETS loopscope DESTINATION bin)

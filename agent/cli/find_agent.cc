@@ -1,7 +1,6 @@
 #include "agent/cli/find_agent.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/util/time_util.h>
 
 #include <cstring>
 #include <vector>
@@ -41,12 +40,6 @@ std::filesystem::path find_agent(const std::filesystem::path& chosen, const char
                                                       : std::strerror(error));
   }
   throw std::runtime_error(problem);
-}
-
-v1::StreamSpansRequest request_for(const LoopChoice& choice, Nanos min_duration) {
-  auto request = request_for<v1::StreamSpansRequest>(choice);
-  *request.mutable_min_duration() = google::protobuf::util::TimeUtil::NanosecondsToDuration(min_duration.count());
-  return request;
 }
 
 }  // namespace loopscope

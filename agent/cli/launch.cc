@@ -1,10 +1,11 @@
 #include "agent/cli/launch.h"
 
-#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstring>
+#include <iomanip>
+#include <sstream>
 
 #include "agent/cli/commands.h"
 #include "loopcore/segment/handshake.h"
@@ -33,10 +34,11 @@ void prepend(const char* name, const std::string& entry, char separator) {
 
 /// First, so that the probe sees the work of other preloaded modules, and Node's scheduler before they change it.
 void load_into_node(const std::string& script) {
-  const std::string escaped = absl::StrReplaceAll(script, {{"\\", "\\\\"}, {"\"", "\\\""}});
+  std::ostringstream quoted;
+  quoted << std::quoted(script);
   // Node 10 knows no quotes here, and must get as far as being told that it is unsupported.
-  const bool needs_quotes = escaped.find_first_of(" \\") != std::string::npos;
-  prepend("NODE_OPTIONS", needs_quotes ? "--require \"" + escaped + "\"" : "--require " + escaped, ' ');
+  const bool needs_quotes = script.find_first_of(" \\\"") != std::string::npos;
+  prepend("NODE_OPTIONS", "--require " + (needs_quotes ? quoted.str() : script), ' ');
 }
 
 void load_into_native_programs(const std::filesystem::path& library) {
@@ -53,9 +55,10 @@ void load_into_native_programs(const std::filesystem::path& library) {
 
 }  // namespace
 
-std::filesystem::path probe_folder() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / LOOPSCOPE_PROBE_DIR;
+std::filesystem::path installation() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
 }
+std::filesystem::path probe_folder() { return installation() / LOOPSCOPE_PROBE_DIR; }
 
 void load_probe_into(const std::vector<std::string>& command, const std::filesystem::path& folder) {
   const std::string script = installed(kNodeProbe);

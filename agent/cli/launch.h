@@ -6,6 +6,8 @@
 
 namespace loopscope {
 
+/// The folder above bin and libexec.
+std::filesystem::path installation();
 /// Where this installation keeps the two files below, and what they need.
 std::filesystem::path probe_folder();
 inline constexpr const char* kNodeProbe = "node_modules/loopscope/register.cjs";

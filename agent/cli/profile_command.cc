@@ -6,6 +6,7 @@
 #include "agent/cli/commands.h"
 #include "agent/cli/find_agent.h"
 #include "agent/cli/output_file.h"
+#include "agent/cli/requests.h"
 #include "agent/cli/timed_stream.h"
 #include "agent/diagnosis/stack_tally.h"
 #include "agent/ingest/agent_folder.h"

@@ -5,6 +5,7 @@
 #include "agent/cli/commands.h"
 #include "agent/cli/find_agent.h"
 #include "agent/cli/output_file.h"
+#include "agent/cli/requests.h"
 #include "agent/cli/timed_stream.h"
 #include "agent/ingest/agent_folder.h"
 #include "agent/model/wall_time.h"

@@ -3,6 +3,7 @@
 #include "agent/api/api_client.h"
 #include "agent/cli/commands.h"
 #include "agent/cli/find_agent.h"
+#include "agent/cli/requests.h"
 #include "agent/ingest/agent_folder.h"
 #include "exporters/json/json.h"
 #include "exporters/text/phrases.h"

@@ -6,6 +6,7 @@
 #include "agent/api/api_client.h"
 #include "agent/cli/commands.h"
 #include "agent/cli/find_agent.h"
+#include "agent/cli/requests.h"
 #include "agent/cli/top_screen.h"
 #include "agent/ingest/agent_folder.h"
 #include "exporters/text/incident_text.h"

@@ -6,7 +6,7 @@ loopcore_guest_module(loopcore_node)
 # Coverage tools leave out what is under node_modules, and must not count the probe as the program's code.
 set(folder ${LOOPSCOPE_PROBE_DIR}/node_modules/loopscope)
 set_target_properties(loopcore_node PROPERTIES
-  OUTPUT_NAME loopscope PREFIX "" SUFFIX .node LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  UNITY_BUILD ON OUTPUT_NAME loopscope PREFIX "" SUFFIX .node LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 
 set(scripts register.cjs attach.cjs existing.cjs find-scheduler.cjs requests.cjs scheduler-hooks.cjs service.cjs)
 foreach(script IN LISTS scripts)

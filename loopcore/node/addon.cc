@@ -84,10 +84,14 @@ napi_value start_sampling(napi_env env, napi_callback_info call) {
   return nullptr;
 }
 
+/// These are called for every timer, and take and give nothing. So they skip what Node-API does around each call.
 template <void (NodeProbe::*Method)()>
-napi_value on_probe(napi_env /*env*/, napi_callback_info /*call*/) {
-  if (NodeProbe* probe = NodeProbe::of_this_thread()) (probe->*Method)();
-  return nullptr;
+void set_hook(napi_env env, napi_value object, const char* name) {
+  const auto body = [](const void* /*call*/) {
+    if (NodeProbe* probe = NodeProbe::of_this_thread()) (probe->*Method)();
+  };
+  napi_set_named_property(env, object, name,
+                          v8::new_function(v8::current_context(v8::current_isolate()), body, nullptr, 0, 0, 0));
 }
 
 }  // namespace
@@ -97,9 +101,9 @@ extern "C" __attribute__((visibility("default"))) napi_value napi_register_modul
   using namespace loopcore::node;
   set_function(env, exports, "attach", &attach);
   set_function(env, exports, "startSampling", &start_sampling);
-  set_function(env, exports, "readClock", &on_probe<&NodeProbe::read_clock>);
-  set_function(env, exports, "timerFires", &on_probe<&NodeProbe::timer_fires>);
-  set_function(env, exports, "callbackThrew", &on_probe<&NodeProbe::callback_threw>);
+  set_hook<&NodeProbe::read_clock>(env, exports, "readClock");
+  set_hook<&NodeProbe::timer_fires>(env, exports, "timerFires");
+  set_hook<&NodeProbe::callback_threw>(env, exports, "callbackThrew");
   set_flag(env, exports, "isMainThread", gettid() == getpid());
   return exports;
 }

@@ -44,6 +44,7 @@ class HeapReader {
 
   /// As UTF-8, up to about `most` bytes. Empty unless it is a string.
   static std::string text(Tagged string, std::size_t most);
+  /// Zero past its end.
   static Tagged element(Tagged array, std::size_t index);
 
  private:

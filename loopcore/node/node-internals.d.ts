@@ -18,6 +18,7 @@ export interface TimerList extends Linked {
 }
 
 export interface Timer extends Linked {
+  _idleStart: number;
   _idleTimeout: number;
   _onTimeout: unknown;
   _repeat: number | null;
@@ -42,6 +43,7 @@ export interface ImmediateQueue {
 }
 
 export interface Tick {
+  callback: Function;
   args: unknown[] | undefined;
 }
 

@@ -58,10 +58,10 @@ void NodeProbe::start_sampling(napi_value landmark, napi_value request_holder) {
   probe_.set_stack_source(&sampler_);
 }
 
-void NodeProbe::tell_time(Instant at) { exchange_.now_ms = Milliseconds{at - attached_at_}.count(); }
+void NodeProbe::tell_time(Instant at) { exchange_.now_ms = static_cast<double>((at - attached_at_).count()) * 1e-6; }
 
 void NodeProbe::timer_fires() {
-  const Instant at = now();
+  const Instant at = clock_.now();
   tell_time(at);
   if (!recorder_.is_in(Phase::kTimers)) recorder_.enter(Phase::kTimers, at);
   recorder_.begin_callback(at);
@@ -83,7 +83,7 @@ void NodeProbe::begin_callback() {
     // After an immediate throws, Node comes back for the rest of the same batch.
     if (phase == Phase::kCheck && immediate_info_[kHasOutstanding] == 0) exchange_.batch_taken = 1;
   }
-  recorder_.begin_callback(now());
+  recorder_.begin_callback(clock_.now());
 }
 
 void NodeProbe::on_microtasks_drained(v8::Isolate* /*isolate*/, void* self) {
@@ -98,7 +98,7 @@ void NodeProbe::end_callback() {
   // A microtask has queued a tick, so Node goes round again.
   if (recorder_.queue(Queue::kNextTick).depth.load(std::memory_order_relaxed) > 0) return;
 
-  const Instant at = now();
+  const Instant at = clock_.now();
   recorder_.end_callback(at);
   if (recorder_.phase() != Phase::kCheck || !has_scheduler_hooks()) return;
   const bool another_follows = immediate_info_[kHasOutstanding] != 0 && immediate_info_[kImmediateCount] > 0;
@@ -111,13 +111,13 @@ void NodeProbe::on_gc_start(v8::Isolate* /*isolate*/, int /*type*/, int /*flags*
   auto& probe = *static_cast<NodeProbe*>(self);
   if (probe.gc_depth_++ > 0) return;
   probe.sampler_.gc_begins_or_ends();
-  probe.recorder_.begin_gc(now());
+  probe.recorder_.begin_gc(probe.clock_.now());
 }
 
 void NodeProbe::on_gc_end(v8::Isolate* /*isolate*/, int /*type*/, int /*flags*/, void* self) {
   auto& probe = *static_cast<NodeProbe*>(self);
   if (probe.gc_depth_ == 0 || --probe.gc_depth_ > 0) return;
-  probe.recorder_.end_gc(now());
+  probe.recorder_.end_gc(probe.clock_.now());
   probe.sampler_.gc_begins_or_ends();
 }
 

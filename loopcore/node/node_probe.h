@@ -12,7 +12,7 @@ namespace loopcore::node {
 /// Memory that JavaScript sees as a Float64Array: cheaper than arguments. scheduler-hooks.cjs has the same indices.
 struct Exchange {
   double now_ms;  ///< Since the probe attached, like due_ms.
-  double due_ms;  ///< Negative for a timer that was armed before that.
+  double due_ms;  ///< NaN for a timer that was armed before that.
   double delay_ms;
   double holds_timer;       ///< JavaScript is keeping a timer's callback, in case its name is asked for.
   double holds_immediates;  ///< The same for immediates.
@@ -46,9 +46,9 @@ class NodeProbe final : private CallbackNamer, private QuietMoments {
   /// Called by `landmark`; see HeapReader::calibrate.
   void start_sampling(napi_value landmark, napi_value request_holder);
 
-  void read_clock() { tell_time(now()); }
+  void read_clock() { tell_time(clock_.now()); }
   void timer_fires();
-  void callback_threw() { recorder_.end_callback(now()); }
+  void callback_threw() { recorder_.end_callback(clock_.now()); }
 
  private:
   static void on_call(v8::Isolate* isolate);
@@ -69,7 +69,8 @@ class NodeProbe final : private CallbackNamer, private QuietMoments {
   const std::uint32_t* immediate_info_;
   LoopProbe probe_;
   Recorder& recorder_ = probe_.recorder();
-  Instant attached_at_ = now();
+  LoopClock& clock_ = probe_.clock();
+  Instant attached_at_ = clock_.now();
   Exchange exchange_{};
   ScriptSampler sampler_{env_, isolate_, probe_.segment()};
   napi_ref running_callback_ = nullptr;

@@ -7,7 +7,7 @@
 const { Existing } = require('./existing.cjs');
 
 /**
- * The method, the URL and the traceparent, or nulls. The sampler drops the query.
+ * The method, the URL and the raw headers, or nulls. The sampler takes the path and the traceparent out of them.
  * @type {unknown[]}
  */
 const serving = [null, null, null];
@@ -19,36 +19,34 @@ class Served extends Existing {
   /** @type {(request: import('node:http').IncomingMessage) => void} */
   static begin(request) {
     // Routers rewrite request.url as they go.
-    (#url in request ? request : new Served(request)).#url = request.url;
-    Served.resume(request);
+    (#url in request ? request : new Served(request)).#url = serving[1] = request.url;
+    serving[0] = request.method;
+    serving[2] = request.rawHeaders;
   }
 
   /** @type {(stream: any) => void} */
   static resume(stream) {
+    serving[1] = null;
     if (typeof stream !== 'object' || stream === null || !(#url in stream)) return;
     const request = /** @type {import('node:http').IncomingMessage} */ (/** @type {unknown} */ (stream));
     serving[0] = request.method;
     serving[1] = stream.#url;
-    serving[2] = traceparentIn(request.rawHeaders);
+    serving[2] = request.rawHeaders;
   }
 }
 
 /**
- * Not from `headers`, which is built on first use.
- * @param {string[] | undefined} headers
+ * Node's own function, once it has been seen with a request. From then on any other tick costs one comparison.
+ * @type {unknown}
  */
-function traceparentIn(headers) {
-  for (let i = 0; headers && i < headers.length; i += 2) {
-    const name = headers[i];
-    if (name?.length === 11 && (name === 'traceparent' || name === 'Traceparent')) return headers[i + 1];
-  }
-  return null;
-}
+let endReadableNT;
 
-/** @param {unknown[] | undefined} args those of the tick, which for endReadableNT are a state and its stream */
-function tickBegins(args) {
-  serving[1] = null;
-  if (args !== undefined && args.length === 2) Served.resume(args[1]);
+/** @param {import('./node-internals').Tick} tick the arguments of endReadableNT are a state and its stream */
+function tickBegins({ callback, args }) {
+  if (callback === endReadableNT) return Served.resume(args?.[1]);
+  if (endReadableNT !== undefined || args?.length !== 2) return;
+  Served.resume(args[1]);
+  if (serving[1] !== null && callback.name === 'endReadableNT') endReadableNT = callback;
 }
 
 /** Kept, because older versions of Node hold a channel weakly. */
@@ -57,8 +55,8 @@ let channel;
 function followRequests() {
   channel = require('node:diagnostics_channel').channel('http.server.request.start');
   channel.subscribe((/** @type {any} */ message) => {
-    serving[1] = null;
     if (message?.request?.rawHeaders) Served.begin(message.request);
+    else serving[1] = null;
   });
 }
 

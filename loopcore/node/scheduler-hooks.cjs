@@ -22,17 +22,25 @@ const TIMERS = 0;
 const IMMEDIATES = 2;
 const TICKS = 4;
 
-class DueTime extends Existing {
-  #due = 0.5;
+const UNITS_PER_MS = 1e4;
 
-  /** @type {(timer: object, due: number) => void} */
-  static set(timer, due) {
-    (#due in timer ? timer : new DueTime(timer)).#due = due;
+/**
+ * Node notes in whole milliseconds when a timer was armed. The exact time is kept as a difference from that, in units of
+ * 100 ns: a small integer, where a fraction would be one more object for each timer.
+ */
+class ArmingTime extends Existing {
+  #difference = 0;
+
+  /** @type {(timer: Timer, at: number) => void} */
+  static set(timer, at) {
+    const difference = (at - timer._idleStart) * UNITS_PER_MS;
+    (#difference in timer ? timer : new ArmingTime(timer)).#difference =
+      difference > -1e9 && difference < 1e9 ? difference | 0 : difference;
   }
 
-  /** @type {(timer: object) => number} */
+  /** @type {(timer: Timer) => number} NaN for a timer from before the probe. */
   static get(timer) {
-    return #due in timer ? timer.#due : -1;
+    return #difference in timer ? timer._idleStart + timer.#difference / UNITS_PER_MS : NaN;
   }
 }
 
@@ -70,11 +78,11 @@ function hookTimers({ lists, timerListMap }, { readClock, timerFires }, exchange
   lists.append = (list, timer) => {
     if (!isListed(timer)) setDepth(queues, TIMERS, ++armed);
     // Node counts an interval's next period from the start of its callback.
-    if (timer === firing && timer._repeat) {
-      DueTime.set(timer, firedAt + list.msecs);
+    if (timer === firing) {
+      ArmingTime.set(timer, firedAt);
     } else {
       readClock();
-      DueTime.set(timer, exchange[NOW] + list.msecs);
+      ArmingTime.set(timer, exchange[NOW]);
     }
     append(list, timer);
   };
@@ -84,13 +92,13 @@ function hookTimers({ lists, timerListMap }, { readClock, timerFires }, exchange
     remove(timer);
     // Cancelling marks a timer first. Any other is removed in order to be fired.
     if (timer._destroyed || !timer._onTimeout) return;
-    firing = timer;
+    if (timer._repeat) firing = timer;
     callback = timer._onTimeout;
     exchange[HOLDS_TIMER] = 1;
-    exchange[DUE] = DueTime.get(timer);
     exchange[DELAY] = timer._idleTimeout | 0;
+    exchange[DUE] = ArmingTime.get(timer) + exchange[DELAY];
     timerFires();
-    firedAt = exchange[NOW];
+    if (timer._repeat) firedAt = exchange[NOW];
   };
 
   // Node looks for the next timer as soon as one has returned and been armed again.
@@ -197,7 +205,7 @@ function hookTicks({ tickQueue }, queues, drained) {
     const tick = shift();
     if (tick !== null) {
       drained[0]++;
-      tickBegins(tick.args);
+      tickBegins(tick);
     }
     // Ticks from before the probe were not counted.
     queues[TICKS] = tick === null || queues[TICKS] === 0 ? 0 : queues[TICKS] - 1;

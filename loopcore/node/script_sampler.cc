@@ -1,5 +1,6 @@
 #include "loopcore/node/script_sampler.h"
 
+#include <strings.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -12,6 +13,8 @@ namespace {
 
 using segment::MessageKind;
 using segment::ScriptStack;
+
+constexpr std::size_t kMostHeaders = 64;
 
 /// An interrupt or a marker may outlive the sampler that asked for it.
 thread_local ScriptSampler* this_threads_sampler = nullptr;
@@ -140,7 +143,14 @@ void ScriptSampler::add_request(Taken& taken) const {
   if (!url.starts_with('/')) return;  // A whole URL may hold a password.
   stack.method.assign(HeapReader::text(HeapReader::element(holder, 0), sizeof stack.method));
   stack.path.assign(url.substr(0, url.find_first_of("?#;")));
-  stack.traceparent.assign(HeapReader::text(HeapReader::element(holder, 2), sizeof stack.traceparent));
+  const Tagged headers = HeapReader::element(holder, 2);
+  for (std::size_t index = 0; index < 2 * kMostHeaders; index += 2) {
+    const Tagged name = HeapReader::element(headers, index);
+    if (name == 0) return;
+    if (strcasecmp(HeapReader::text(name, sizeof "traceparent").c_str(), "traceparent") != 0) continue;
+    return stack.traceparent.assign(
+        HeapReader::text(HeapReader::element(headers, index + 1), sizeof stack.traceparent));
+  }
 }
 
 void ScriptSampler::send(const Outbox& outbox, const Taken& taken) {

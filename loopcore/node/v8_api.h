@@ -41,6 +41,13 @@ void request_interrupt(Isolate*, void (*serve)(Isolate*, void* data),
 bool is_running_microtasks(Isolate*) asm("_ZN2v815MicrotasksScope19IsRunningMicrotasksEPNS_7IsolateE");
 void enqueue_microtask(Isolate*, void (*run)(void* data), void* data) asm("_ZN2v87Isolate16EnqueueMicrotaskEPFvPvES1_");
 
+napi_value current_context(Isolate*) asm("_ZN2v87Isolate17GetCurrentContextEv");
+/// Null if it fails. Zeros make a function that is no constructor and may have side effects.
+napi_value
+new_function(napi_value context, void (*body)(const void* call), napi_value data, int length, int construction, int side_effects) asm(
+    "_ZN2v88Function3NewENS_5LocalINS_7ContextEEEPFvRKNS_20FunctionCallbackInfoINS_5ValueEEEENS1_IS5_EEiNS_"
+    "19ConstructorBehaviorENS_14SideEffectTypeE");
+
 inline constexpr int kDetailedFrames = 127;
 /// Both from 0.
 struct Location {

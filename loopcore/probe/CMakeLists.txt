@@ -1,11 +1,13 @@
 # Uses libuv's headers, but links no libuv: each host brings its own.
 add_library(loopcore_probe STATIC
-  agent_link.cc agent_socket.cc census.cc import_patch.cc listeners.cc loop_probe.cc phase_tracker.cc poll_hook.cc
-  module_files.cc pool_sampler.cc recorder.cc running_stack.cc shared_segment.cc stack_sampler.cc)
+  agent_link.cc agent_socket.cc census.cc import_patch.cc listeners.cc loop_clock.cc loop_probe.cc phase_tracker.cc
+  poll_hook.cc module_files.cc pool_sampler.cc recorder.cc running_stack.cc shared_segment.cc stack_sampler.cc)
 target_include_directories(loopcore_probe SYSTEM PUBLIC ${libuv_INCLUDE_DIRS})
 target_link_libraries(loopcore_probe PUBLIC loopcore_segment Threads::Threads)
 loopcore_guest_code(loopcore_probe)
-set_target_properties(loopcore_probe PROPERTIES OUTPUT_NAME loopcore-internal EXPORT_NAME internal)
+# Compiled as one file, so that the hot path is inlined across its parts.
+set_target_properties(loopcore_probe PROPERTIES
+  OUTPUT_NAME loopcore-internal EXPORT_NAME internal UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 # The C API. Shared, so that a C program can link it with a C compiler.
 add_library(loopcore_c_api SHARED c_api.cc)

@@ -113,7 +113,7 @@ void AgentLink::finish_at_exit() {
   for (int attempt = 0; !lock && attempt < 100 && !lock.try_lock(); ++attempt) usleep(100);
   if (!lock || link == nullptr) return;
   for (const Entry entry : link->entries_) {
-    if (entry.publication->thread == pthread_self()) entry.publication->recorder.finish(now());
+    if (entry.publication->thread == pthread_self()) entry.publication->recorder.finish(entry.publication->clock.now());
   }
 }
 

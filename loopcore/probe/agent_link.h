@@ -8,6 +8,7 @@
 #include "loopcore/probe/agent_socket.h"
 #include "loopcore/probe/guest_descriptor.h"
 #include "loopcore/probe/listeners.h"
+#include "loopcore/probe/loop_clock.h"
 #include "loopcore/probe/recorder.h"
 #include "loopcore/probe/shared_segment.h"
 #include "loopcore/probe/stack_sampler.h"
@@ -26,7 +27,8 @@ struct ProcessDescription {
 /// The parts of a watched loop that the process as a whole must reach.
 struct Publication {
   SharedSegment segment;
-  Recorder recorder{*segment, now()};
+  LoopClock clock;
+  Recorder recorder{*segment, clock.now()};
   std::atomic<pthread_t> thread{pthread_self()};  ///< The last to run the loop.
   StackSampler sampler{*segment};
   Listeners listeners{segment->queues[segment::Queue::kAccept]};

@@ -38,10 +38,10 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
   identity.abilities = options.host_abilities;
   recorder_.queue(Queue::kReadyIo).set(0);
   if (uv::is_known(libuv_.uv_version())) {
-    tracker_.emplace(libuv_, loop, recorder_, marks_callbacks_, quiet_moments_);
+    tracker_.emplace(libuv_, loop, recorder_, clock(), marks_callbacks_, quiet_moments_);
     census_.emplace(libuv_, loop, publication_, !options.host_reports_jobs);
     if (options.host_reports_jobs) jobs_.emplace(segment());
-    census_->take(now(), 0);
+    census_->take(clock().now(), 0);
     identity.abilities |=
         segment::kPhaseTimes | segment::kCallbackTimes | segment::kHandleCounts | segment::kThreadPoolWait;
     if (marks_callbacks_) identity.abilities |= segment::kTimerLateness;
@@ -57,7 +57,7 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
 }
 
 LoopProbe::~LoopProbe() {
-  recorder_.finish(now());
+  recorder_.finish(clock().now());
   stop_expecting_poll(this);
   libuv_.uv_prepare_stop(&before_poll_);
   libuv_.uv_check_stop(&after_check_);
@@ -87,7 +87,7 @@ int LoopProbe::run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode
 
   probe = of(loop);
   if (probe == nullptr) return result;
-  const Instant at = now();
+  const Instant at = probe->clock().now();
   if (is_nested) {
     probe->recorder_.enter(outer_phase, at);
     probe->recorder_.begin_callback(at);
@@ -144,7 +144,7 @@ void LoopProbe::start_markers() {
 
 int LoopProbe::observe_poll(const PollCall& call) {
   const bool is_first = !std::exchange(has_polled_, true);
-  Instant at = now();
+  Instant at = clock().now();
   // With its idle-time metrics on, libuv looks before it waits. If it found nothing, that ended no iteration.
   if (is_first || has_run_callbacks_) recorder_.poll(at, !is_first);
 
@@ -161,7 +161,7 @@ int LoopProbe::observe_poll(const PollCall& call) {
   }
 
   const int poll_error = errno;
-  if (will_wait || (ready > 0 && marks_callbacks_)) at = now();
+  if (will_wait || (ready > 0 && marks_callbacks_)) at = clock().now();
   if (will_wait) recorder_.end_wait(at);
   has_run_callbacks_ = ready > 0;
   recorder_.queue(Queue::kReadyIo).set(std::max(ready, 0));
@@ -175,7 +175,7 @@ int LoopProbe::wait(const PollCall& call, bool census_owed) {
   const bool is_endless = call.timeout_ms < 0;
   if (!census_owed || (!is_endless && call.timeout_ms <= kOwedCensusAfterMs)) return call.make(call.timeout_ms);
   if (const int ready = call.make(kOwedCensusAfterMs); ready != 0) return ready;
-  census_->take(now(), tracker_->handles_closed());
+  census_->take(clock().now(), tracker_->handles_closed());
   return call.make(is_endless ? -1 : call.timeout_ms - kOwedCensusAfterMs);
 }
 

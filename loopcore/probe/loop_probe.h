@@ -45,6 +45,8 @@ class LoopProbe final : private PollObserver {
   /// Calls `uv_run`. A loop that is run through this needs no guessing at when that begins and returns.
   static int run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode);
 
+  /// Whatever the recorder is told must be timed with this.
+  LoopClock& clock() { return publication_.clock; }
   Recorder& recorder() { return recorder_; }
   segment::Segment& segment() { return *publication_.segment; }
 

@@ -82,10 +82,11 @@ void PhaseTracker::stand_in(uv_handle_t* handle) {
   }
 }
 
-PhaseTracker::PhaseTracker(const Libuv& libuv, uv_loop_t& loop, Recorder& recorder, bool marks_callbacks,
-                           QuietMoments* quiet_moments)
+PhaseTracker::PhaseTracker(const Libuv& libuv, uv_loop_t& loop, Recorder& recorder, LoopClock& clock,
+                           bool marks_callbacks, QuietMoments* quiet_moments)
     : loop_(loop),
       recorder_(recorder),
+      clock_(clock),
       uv_version_(libuv.uv_version()),
       marks_callbacks_(marks_callbacks),
       quiet_moments_(quiet_moments) {
@@ -133,13 +134,13 @@ void PhaseTracker::cover_next_iteration() {
 
 void PhaseTracker::before(Phase phase) {
   if (!marks_callbacks_ && recorder_.is_in(phase)) return;
-  const Instant at = now();
+  const Instant at = clock_.now();
   if (!recorder_.is_in(phase)) recorder_.enter(phase, at);
   if (marks_callbacks_) recorder_.begin_callback(at);
 }
 
 void PhaseTracker::end_own_callback() {
-  if (marks_callbacks_ && recorder_.in_callback()) recorder_.end_callback(now());
+  if (marks_callbacks_ && recorder_.in_callback()) recorder_.end_callback(clock_.now());
 }
 
 // ---- Idle, prepare, check and close
@@ -161,23 +162,23 @@ void PhaseTracker::after_check() {
   if (closing == 0) return after_last_phase_before_timers();
   recorder_.queue(Queue::kClosing).set(closing);
   // Entered now, because a closing stream cancels its writes before its close callback.
-  recorder_.enter(Phase::kClose, now());
+  recorder_.enter(Phase::kClose, clock_.now());
 }
 
 void PhaseTracker::after_last_phase_before_timers() {
   cover_new_work();
   // A timer that comes due during a preemption right here is not displaced, but its time is still the phase's.
-  if (uv::armed_timers(loop_) > kFewTimers) recorder_.enter(Phase::kTimers, now());
+  if (uv::armed_timers(loop_) > kFewTimers) recorder_.enter(Phase::kTimers, clock_.now());
   leave_if_stopping();
 }
 
 void PhaseTracker::leave_if_stopping() {
   if (!predicts_leaving_) return;
   if (uv::will_stop(loop_)) {
-    recorder_.leave(now());
+    recorder_.leave(clock_.now());
     if (quiet_moments_ != nullptr) quiet_moments_->on_quiet_moment();
   } else if (marks_callbacks_) {
-    recorder_.perhaps_leave(now());  // The mode of uv_run cannot be seen, and two of the three return here.
+    recorder_.perhaps_leave(clock_.now());  // The mode of uv_run cannot be seen, and two of the three return here.
   }
 }
 
@@ -194,7 +195,7 @@ void PhaseTracker::displace_timer(uv_timer_t& timer) {
 void PhaseTracker::timer_armed(uv_timer_t& timer, std::uint64_t delay_ms) {
   displace_timer(timer);
   uv::note(timer).delay = uv::delay_of(delay_ms);
-  uv::note(timer).due = now() + uv::note(timer).delay;
+  uv::note(timer).due = clock_.now() + uv::note(timer).delay;
   recorder_.queue(Queue::kTimers).set(static_cast<std::int32_t>(uv::armed_timers(loop_)));
 }
 
@@ -205,7 +206,7 @@ void PhaseTracker::displace_due_timers() {
   if (few && armings_covered_ == uv::armings(loop_)) return;
   armings_covered_ = few ? uv::armings(loop_) : UINT64_MAX;
   auto visit = [this](uv_timer_t& timer) { displace_timer(timer); };
-  uv::visit_timers_due_by(uv::earliest_timer(loop_), few ? Instant::max() : now() + kAboutToFire, visit);
+  uv::visit_timers_due_by(uv::earliest_timer(loop_), few ? Instant::max() : clock_.now() + kAboutToFire, visit);
 }
 
 void PhaseTracker::before_timer(uv_timer_t& timer) {
@@ -230,7 +231,7 @@ void PhaseTracker::after_timer() {
   if (uv::runs_timers_last(uv_version_)) {
     leave_if_stopping();
   } else if (predicts_leaving_ && marks_callbacks_) {
-    recorder_.perhaps_leave(now());
+    recorder_.perhaps_leave(clock_.now());
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "loopcore/probe/libuv.h"
 #include "loopcore/probe/libuv_private.h"
+#include "loopcore/probe/loop_clock.h"
 #include "loopcore/probe/poll_hook.h"
 #include "loopcore/probe/recorder.h"
 
@@ -29,7 +30,7 @@ class PhaseTracker {
  public:
   /// With `marks_callbacks` false the host reports callbacks and timers, and this only marks phases.
   /// Throws AttachError.
-  PhaseTracker(const Libuv& libuv, uv_loop_t& loop, Recorder& recorder, bool marks_callbacks,
+  PhaseTracker(const Libuv& libuv, uv_loop_t& loop, Recorder& recorder, LoopClock& clock, bool marks_callbacks,
                QuietMoments* quiet_moments);
   PhaseTracker(const PhaseTracker&) = delete;
   PhaseTracker& operator=(const PhaseTracker&) = delete;
@@ -73,6 +74,7 @@ class PhaseTracker {
 
   uv_loop_t& loop_;
   Recorder& recorder_;
+  LoopClock& clock_;
   unsigned uv_version_;
   bool marks_callbacks_;
   QuietMoments* quiet_moments_;

@@ -17,7 +17,9 @@ class Meter final : private CallbackNamer {
  public:
   Meter(uv_loop_t& loop, const LoopOptions& options);
 
-  [[nodiscard]] Instant stamp() const { return probe_ ? now() : Instant{}; }
+  /// This one reads a clock even with the probe off.
+  Instant now() { return probe_ ? probe_->clock().now() : loopcore::now(); }
+  Instant stamp() { return probe_ ? now() : Instant{}; }
   /// When the running piece of code began.
   [[nodiscard]] Instant piece_since() const { return piece_since_; }
   [[nodiscard]] JobTracker* jobs() { return probe_ ? probe_->jobs() : nullptr; }

@@ -18,17 +18,18 @@ Nanos clamped(Delay delay) {
 
 void TimerState::cancel() {
   is_cancelled_ = true;
-  if (is_armed_) (*queue_)->disarm(*this);
+  const std::shared_ptr<TimerState> kept = list_ != nullptr ? (*queue_)->disarm(*this) : nullptr;
   if (!is_running_) callback_ = {};
 }
 
 void TimerState::set_referenced(bool referenced) {
-  if (std::exchange(is_referenced_, referenced) != referenced && is_armed_)
+  if (std::exchange(is_referenced_, referenced) != referenced && list_ != nullptr)
     (*queue_)->count_referenced(referenced ? 1 : -1);
 }
 
-void TimerState::refresh(const std::shared_ptr<TimerState>& timer) {
-  if (TimerQueue* queue = *timer->queue_; queue != nullptr && !timer->is_cancelled_) queue->arm(timer, now());
+void TimerState::refresh(std::shared_ptr<TimerState> timer) {
+  if (TimerQueue* queue = *timer->queue_; queue != nullptr && !timer->is_cancelled_)
+    queue->arm(std::move(timer), queue->meter_.now());
 }
 
 TimerQueue::TimerQueue(uv_loop_t& loop, Dispatcher& dispatcher, Meter& meter) : dispatcher_(dispatcher), meter_(meter) {
@@ -38,51 +39,63 @@ TimerQueue::TimerQueue(uv_loop_t& loop, Dispatcher& dispatcher, Meter& meter) : 
 
 std::shared_ptr<TimerState> TimerQueue::add(Delay delay, bool repeats, Callback<> callback) {
   auto timer = std::make_shared<TimerState>(self_, clamped(delay), repeats, std::move(callback));
-  arm(timer, now());
+  arm(timer, meter_.now());
   return timer;
 }
 
 bool TimerQueue::cancel_all() {
   const bool had_any = armed_ > 0;
-  while (armed_ > 0) std::shared_ptr(lists_.begin()->second.timers.front())->cancel();
+  while (armed_ > 0) lists_.begin()->second.first->cancel();
   return had_any;
 }
 
-void TimerQueue::arm(const std::shared_ptr<TimerState>& timer, Instant from) {
-  timer->due_ = from + timer->delay_;
-  const auto [entry, is_new] = lists_.try_emplace(timer->delay_.count());
-  List& list = entry->second;
-  if (std::exchange(timer->is_armed_, true)) {
-    list.timers.splice(list.timers.end(), list.timers, timer->place_);
-    return;
+void TimerQueue::arm(std::shared_ptr<TimerState> owned, Instant from) {
+  TimerState& timer = *owned;
+  timer.due_ = from + timer.delay_;
+  bool is_new = false;
+  if (timer.list_ != nullptr) {
+    unlink(timer);
+  } else {
+    timer.list_ = &lists_[timer.delay_.count()];
+    timer.self_ = std::move(owned);
+    is_new = timer.list_->first == nullptr;
+    meter_.set_depth(Queue::kTimers, ++armed_);
+    if (timer.is_referenced_) count_referenced(1);
   }
-  timer->place_ = list.timers.insert(list.timers.end(), timer);
-  meter_.set_depth(Queue::kTimers, ++armed_);
-  if (timer->is_referenced_) count_referenced(1);
+  TimerList& list = *timer.list_;
+  timer.next_ = nullptr;
+  timer.previous_ = std::exchange(list.last, &timer);
+  (timer.previous_ != nullptr ? timer.previous_->next_ : list.first) = &timer;
   if (!is_new) return;
-  give_turn(timer->delay_, list);
-  if (timer->due_ < alarm_at_) set_alarm();
+  give_turn(timer.delay_, list);
+  if (timer.due_ < alarm_at_) set_alarm();
 }
 
-/// The caller holds the timer, since the list no longer does.
-void TimerQueue::disarm(TimerState& timer) {
-  timer.is_armed_ = false;
+void TimerQueue::unlink(TimerState& timer) {
+  (timer.previous_ != nullptr ? timer.previous_->next_ : timer.list_->first) = timer.next_;
+  (timer.next_ != nullptr ? timer.next_->previous_ : timer.list_->last) = timer.previous_;
+}
+
+/// Returns what may be the timer's last owner.
+std::shared_ptr<TimerState> TimerQueue::disarm(TimerState& timer) {
   meter_.set_depth(Queue::kTimers, --armed_);
   if (timer.is_referenced_) count_referenced(-1);
-  const auto entry = lists_.find(timer.delay_.count());
-  entry->second.timers.erase(timer.place_);
-  if (!entry->second.timers.empty()) return;
-  turns_.erase(entry->second.turn);
-  lists_.erase(entry);
+  unlink(timer);
+  if (const TimerList* list = std::exchange(timer.list_, nullptr); list->first == nullptr) {
+    turns_.erase(list->turn);
+    lists_.erase(timer.delay_.count());
+  }
+  return std::move(timer.self_);
 }
 
 void TimerQueue::count_referenced(int change) {
   referenced_ += change;
+  if (referenced_ > 1) return;
   (referenced_ > 0 ? uv_ref : uv_unref)(reinterpret_cast<uv_handle_t*>(&alarm_));
 }
 
-void TimerQueue::give_turn(Nanos delay, List& list) {
-  list.turn = {list.timers.front()->due_, next_turn_++};
+void TimerQueue::give_turn(Nanos delay, TimerList& list) {
+  list.turn = {list.first->due_, next_turn_++};
   turns_.emplace(list.turn, delay);
 }
 
@@ -98,7 +111,7 @@ void TimerQueue::set_alarm() {
 
 void TimerQueue::fire_due() {
   alarm_at_ = Instant::min();
-  const Instant limit = now();
+  const Instant limit = meter_.now();
   while (!turns_.empty() && turns_.begin()->first.first <= limit) {
     fire_list(turns_.begin()->second, limit);
     dispatcher_.end_batch();
@@ -110,18 +123,22 @@ void TimerQueue::fire_due() {
 void TimerQueue::fire_list(Nanos delay, Instant limit) {
   // Looked up anew each time, because a callback may cancel the rest of the list.
   for (auto entry = lists_.find(delay.count()); entry != lists_.end(); entry = lists_.find(delay.count())) {
-    List& list = entry->second;
-    if (list.timers.front()->due_ > limit) {
+    TimerList& list = entry->second;
+    if (list.first->due_ > limit) {
       turns_.erase(list.turn);
       return give_turn(delay, list);
     }
-    fire(std::shared_ptr(list.timers.front()));
+    fire(*list.first);
   }
 }
 
-void TimerQueue::fire(const std::shared_ptr<TimerState>& timer) {
+void TimerQueue::fire(TimerState& first) {
+  const std::shared_ptr<TimerState> timer = disarm(first);
+  // A long list lies all over memory.
+  for (std::size_t line = 0; timer->next_ != nullptr && line < sizeof(TimerState); line += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(timer->next_) + line);
+  }
   const Instant due = timer->due_;
-  disarm(*timer);
   dispatcher_.dispatch_in_batch(timer->callback_.origin(), [&] {
     meter_.timer_fired(timer->callback_.origin(), due, timer->delay_);
     // An interval goes on even if its callback throws. Its next period counts from the start of this one.
@@ -133,11 +150,11 @@ void TimerQueue::fire(const std::shared_ptr<TimerState>& timer) {
         timer->is_running_ = false;
         if (timer->is_cancelled_) {
           timer->callback_ = {};
-        } else if (timer->repeats_ && !timer->is_armed_) {
+        } else if (timer->repeats_ && timer->list_ == nullptr) {
           queue.arm(timer, started);
         }
       }
-    } const afterwards{*this, timer, timer->repeats_ ? now() : Instant{}};
+    } const afterwards{*this, timer, timer->repeats_ ? meter_.now() : Instant{}};
     timer->is_running_ = true;
     timer->callback_();
   });

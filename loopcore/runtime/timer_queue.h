@@ -3,7 +3,6 @@
 #include <uv.h>
 
 #include <cstdint>
-#include <list>
 #include <map>
 #include <memory>
 #include <unordered_map>
@@ -13,6 +12,14 @@
 namespace loopcore::detail {
 
 class TimerQueue;
+class TimerState;
+
+/// The armed timers of one delay, linked through themselves.
+struct TimerList {
+  std::pair<Instant, std::uint64_t> turn;  ///< When it is to be looked at, and a tie-breaker.
+  TimerState* first = nullptr;
+  TimerState* last = nullptr;
+};
 
 class TimerState final : public Scheduled {
  public:
@@ -21,7 +28,7 @@ class TimerState final : public Scheduled {
 
   void cancel() override;
   void set_referenced(bool referenced) override;
-  static void refresh(const std::shared_ptr<TimerState>& timer);
+  static void refresh(std::shared_ptr<TimerState> timer);
 
  private:
   friend TimerQueue;
@@ -30,11 +37,14 @@ class TimerState final : public Scheduled {
   Nanos delay_;
   bool repeats_;
   bool is_referenced_ = true;
-  bool is_armed_ = false;
   bool is_cancelled_ = false;
   bool is_running_ = false;
   Instant due_;
-  std::list<std::shared_ptr<TimerState>>::iterator place_;
+  // These are set while it is armed. It then owns itself.
+  std::shared_ptr<TimerState> self_;
+  TimerList* list_ = nullptr;
+  TimerState* previous_ = nullptr;
+  TimerState* next_ = nullptr;
   Callback<> callback_;
 };
 
@@ -54,28 +64,23 @@ class TimerQueue {
  private:
   friend TimerState;
 
-  using Turn = std::pair<Instant, std::uint64_t>;  ///< When a list is to be looked at, and a tie-breaker.
-  struct List {
-    Turn turn;
-    std::list<std::shared_ptr<TimerState>> timers;
-  };
-
-  void arm(const std::shared_ptr<TimerState>& timer, Instant from);
-  void disarm(TimerState& timer);
+  void arm(std::shared_ptr<TimerState> owned, Instant from);
+  std::shared_ptr<TimerState> disarm(TimerState& timer);
+  static void unlink(TimerState& timer);
   void count_referenced(int change);
-  void give_turn(Nanos delay, List& list);
+  void give_turn(Nanos delay, TimerList& list);
   void set_alarm();
   void fire_due();
   void fire_list(Nanos delay, Instant limit);
-  void fire(const std::shared_ptr<TimerState>& timer);
+  void fire(TimerState& first);
 
   Dispatcher& dispatcher_;
   Meter& meter_;
   std::shared_ptr<TimerQueue*> self_ = std::make_shared<TimerQueue*>(this);
   uv_timer_t alarm_{};
   Instant alarm_at_ = Instant::max();  ///< The minimum while timers are firing, since the alarm is set afterwards.
-  std::unordered_map<Nanos::rep, List> lists_;
-  std::map<Turn, Nanos> turns_;
+  std::unordered_map<Nanos::rep, TimerList> lists_;
+  std::map<decltype(TimerList::turn), Nanos> turns_;
   std::uint64_t next_turn_ = 0;
   std::size_t armed_ = 0;
   int referenced_ = 0;

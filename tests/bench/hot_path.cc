@@ -5,6 +5,7 @@
 #include <loopcore/runtime.h>
 #include <memory>
 
+#include "loopcore/probe/loop_clock.h"
 #include "loopcore/probe/recorder.h"
 
 namespace loopcore {
@@ -29,6 +30,12 @@ void clock_reading(benchmark::State& state) {
   for ([[maybe_unused]] const auto turn : state) benchmark::DoNotOptimize(now());
 }
 BENCHMARK(clock_reading);
+
+void loop_clock_reading(benchmark::State& state) {
+  LoopClock clock;
+  for ([[maybe_unused]] const auto turn : state) benchmark::DoNotOptimize(clock.now());
+}
+BENCHMARK(loop_clock_reading);
 
 void one_callback(benchmark::State& state) {
   Recording recording;

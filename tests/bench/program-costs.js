@@ -43,7 +43,8 @@ function cpuPerStep(pair, load, pace) {
     const programs = commands.map((command) => stage.measured(command, agent));
     const greetings = await Promise.all(programs.map((program) => program.says('ready')));
     if (load) for (const { port } of greetings) stage.load(loads[load](port));
-    await sleep(pace.warmUpMs);
+    // V8 goes on compiling an HTTP server for seconds.
+    await sleep(pace.warmUpMs * (load === 'http' ? 4 : 1));
     await assertMonitored(agent, commands, programs);
     const first = await Promise.all(programs.map(mark));
     await sleep(pace.windowMs);

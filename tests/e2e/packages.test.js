@@ -91,7 +91,7 @@ test('a clone builds, and its demo explains a late timer', async () => {
 });
 
 test('FetchContent builds the runtime, and looks for nothing that the agent needs', async () => {
-  const folder = await buildConsumer(`-DURL=${await repositoryUrl()}`, '-DCMAKE_UNITY_BUILD=ON');
+  const folder = await buildConsumer(`-DURL=${await repositoryUrl()}`);
   assert.doesNotMatch(fs.readFileSync(`${folder}/CMakeCache.txt`, 'utf8'), /grpc|protobuf|sqlite/i);
   await assertIsDiagnosed(`${folder}/napper`);
 });

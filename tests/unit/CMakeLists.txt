@@ -15,7 +15,7 @@ function(loopscope_unit name)
   set_tests_properties(unit.${name} PROPERTIES LABELS "unit;${test_LABELS}")
 endfunction()
 
-loopscope_unit(probe SOURCES recorder_test.cc segment_test.cc LINK loopcore_probe)
+loopscope_unit(probe SOURCES loop_clock_test.cc recorder_test.cc segment_test.cc LINK loopcore_probe)
 loopscope_unit(ordering SOURCES ordering_test.cc LINK loopcore::runtime LABELS ordering libuv)
 loopscope_unit(runtime SOURCES loop_test.cc promise_test.cc io_test.cc LINK loopcore::runtime LABELS libuv)
 loopscope_unit(agent SOURCES diagnosis_test.cc fleet_test.cc store_test.cc timeline_test.cc wording_test.cc
