@@ -67,10 +67,10 @@ ProbeServer::~ProbeServer() {
 
 void ProbeServer::run() {
   while (!stopping_) {
-    const auto until_tick = std::chrono::ceil<std::chrono::milliseconds>(last_tick_ + tick_every_ - now());
+    const auto until_tick = std::chrono::ceil<std::chrono::milliseconds>(next_tick_ - now());
     handle_events(
         connections_.empty() && accepting_ && !wants_ticks_ ? -1 : static_cast<int>(std::max(until_tick, 0ms).count()));
-    if (now() >= last_tick_ + tick_every_) tick();
+    if (now() >= next_tick_) tick();
   }
   const Instant deadline = now() + 1s;
   while (handle_events(0) > 0 && now() < deadline) continue;
@@ -193,7 +193,9 @@ void ProbeServer::tick() {
     if (connection.socket ? !connection.greeted && age > kTimeToGreet : age > kTimeToDie) overdue.push_back(id);
   }
   for (const ConnectionId id : overdue) forget(id, false);
-  wants_ticks_ = events_.tick();
+  const ProbeEvents::NextTick next = events_.tick();
+  wants_ticks_ = next.is_wanted;
+  next_tick_ = std::clamp(next.at_latest, last_tick_ + 1ms, last_tick_ + tick_every_);
 }
 
 }  // namespace loopscope

@@ -31,8 +31,11 @@ class ProbeEvents {
   /// Follows process_leaving. Unless it `died`, it only detached.
   virtual void process_left(ConnectionId id, bool died) = 0;
   virtual void refused(const Refusal& refusal, std::optional<uid_t> peer) = 0;
-  /// True if it wants more ticks, even with no process connected.
-  virtual bool tick() = 0;
+  struct NextTick {
+    bool is_wanted = false;  ///< Even with no process connected.
+    Instant at_latest = Instant::max();
+  };
+  virtual NextTick tick() = 0;
 
  protected:
   ~ProbeEvents() = default;
@@ -78,6 +81,7 @@ class ProbeServer {
   std::map<ConnectionId, Connection> connections_;
   ConnectionId next_id_;
   Instant last_tick_;
+  Instant next_tick_;
   bool accepting_ = true;
   bool wants_ticks_ = false;
   bool stopping_ = false;

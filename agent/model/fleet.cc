@@ -166,8 +166,9 @@ void Fleet::refused(const Refusal& refusal, std::optional<uid_t> peer) {
   for (Observer* observer : observers_) observer->peer_refused(refusal.what(), peer);
 }
 
-bool Fleet::tick() {
+Fleet::NextTick Fleet::tick() {
   const std::lock_guard lock(mutex_);
+  Instant next_stall = Instant::max();
   for (auto& [id, process] : processes_) {
     refresh(process);
     if (!process.ask) continue;
@@ -175,11 +176,12 @@ bool Fleet::tick() {
       const std::uint32_t number = loop.identity().loop_number;
       if (const auto kind = loop.investigate(process.tasks, stack_feed_.wants(loop.identity())))
         process.ask({*kind, number});
+      next_stall = std::min(next_stall, loop.would_stall_at());
       if (loop.wants_accept_queue_measured()) process.ask({segment::RequestKind::kMeasureAcceptQueue, number});
     }
   }
   settle(false);
-  return !detectives_.empty();
+  return {!detectives_.empty(), next_stall};
 }
 
 void Fleet::conclude() {

@@ -49,7 +49,7 @@ class Fleet final : public ProbeEvents, private Observer {
   void process_leaving(ConnectionId id, Instant at) override;
   void process_left(ConnectionId id, bool died) override;
   void refused(const Refusal& refusal, std::optional<uid_t> peer) override;
-  bool tick() override;
+  NextTick tick() override;
 
  private:
   struct Process {

@@ -212,6 +212,11 @@ void WatchedLoop::add_gaps(bool sees_thread, v1::Loop& loop) const {
   loopscope::add_gaps(*identity_, segment_->hindrances | (sees_thread ? 0U : segment::kNoProc), loop);
 }
 
+Instant WatchedLoop::would_stall_at() const {
+  const Instant at = activity_.since + around_.thresholds.stall;
+  return activity_.state == State::kBusy && at > now_ ? at - identity_->process.clock_ahead : Instant::max();
+}
+
 bool WatchedLoop::wants_accept_queue_measured() {
   const std::int32_t depth = depths_[segment::Queue::kAccept];
   if (depth == segment::QueueGauge::kAbsent) return false;

@@ -43,6 +43,8 @@ class WatchedLoop {
   /// As of the last refresh, for the API.
   void add_gaps(bool sees_thread, v1::Loop& loop) const;
   [[nodiscard]] const std::shared_ptr<Detective>& detective() const { return detective_; }
+  /// When its iteration becomes a stall if it goes on, as of the last refresh. Otherwise the end of time.
+  [[nodiscard]] Instant would_stall_at() const;
   /// Whether the probe should be asked about its accept queue now.
   bool wants_accept_queue_measured();
 

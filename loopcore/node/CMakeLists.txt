@@ -8,10 +8,14 @@ set(folder ${LOOPSCOPE_PROBE_DIR}/node_modules/loopscope)
 set_target_properties(loopcore_node PROPERTIES
   UNITY_BUILD ON OUTPUT_NAME loopscope PREFIX "" SUFFIX .node LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 
-set(scripts register.cjs attach.cjs existing.cjs find-scheduler.cjs requests.cjs scheduler-hooks.cjs service.cjs)
-foreach(script IN LISTS scripts)
-  configure_file(${script} ${PROJECT_BINARY_DIR}/${folder}/${script} COPYONLY)
+# Each comes after those that it requires.
+foreach(script existing.cjs find-scheduler.cjs requests.cjs scheduler-hooks.cjs service.cjs attach.cjs)
+  file(READ ${script} text)
+  string(APPEND parts "part('./${script}', (function (module, require) {\n${text}}));\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
 endforeach()
+configure_file(bundle.cjs.in ${PROJECT_BINARY_DIR}/${folder}/attach.cjs @ONLY)
+configure_file(register.cjs ${PROJECT_BINARY_DIR}/${folder}/register.cjs COPYONLY)
 # With these the folder is a package for `npm pack`. It names no `os` or `cpu`: npm would refuse to install the whole
 # program on a developer's other machine, where the probe only says that it cannot load.
 foreach(file package.json register.d.cts)
@@ -19,4 +23,4 @@ foreach(file package.json register.d.cts)
   install(FILES ${PROJECT_BINARY_DIR}/${folder}/${file} DESTINATION ${folder})
 endforeach()
 install(TARGETS loopcore_node DESTINATION ${folder})
-install(FILES ${scripts} DESTINATION ${folder})
+install(FILES register.cjs ${PROJECT_BINARY_DIR}/${folder}/attach.cjs DESTINATION ${folder})

@@ -19,13 +19,15 @@ class Served extends Existing {
   /** @type {(request: import('node:http').IncomingMessage) => void} */
   static begin(request) {
     // Routers rewrite request.url as they go.
-    (#url in request ? request : new Served(request)).#url = serving[1] = request.url;
+    new Served(request).#url = serving[1] = request.url;
     serving[0] = request.method;
     serving[2] = request.rawHeaders;
   }
 
   /** @type {(stream: any) => void} */
   static resume(stream) {
+    // Most bodies end before the next request begins.
+    if (serving[1] !== null && stream?.rawHeaders === serving[2]) return;
     serving[1] = null;
     if (typeof stream !== 'object' || stream === null || !(#url in stream)) return;
     const request = /** @type {import('node:http').IncomingMessage} */ (/** @type {unknown} */ (stream));
@@ -55,8 +57,11 @@ let channel;
 function followRequests() {
   channel = require('node:diagnostics_channel').channel('http.server.request.start');
   channel.subscribe((/** @type {any} */ message) => {
-    if (message?.request?.rawHeaders) Served.begin(message.request);
-    else serving[1] = null;
+    try {
+      Served.begin(message.request);
+    } catch {
+      serving[1] = null; // The program has published something of its own, or a request for the second time.
+    }
   });
 }
 

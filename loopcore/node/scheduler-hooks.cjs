@@ -131,12 +131,12 @@ function hookTimers({ lists, timerListMap }, { readClock, timerFires }, exchange
 function hookImmediates({ immediateQueue, immediateInfo, afterUncaught }, { callbackThrew }, exchange, queues) {
   /** @type {import('./node-internals').ImmediateQueue} */
   const original = Object.getPrototypeOf(immediateQueue);
-  /** @type {Note | null} */
-  let olderBatch = null;
-  /** @type {Note | null} */
-  let newerBatch = null;
-  /** @type {Note | null} */
-  let newest = null;
+  /**
+   * The immediates that are queued together. Only this one variable changes, since each store into a long-lived object
+   * costs as much as the rest of the hook.
+   * @type {{ first: Note, last: Note, firstOfOlder: Note | null } | null}
+   */
+  let batch = null;
   const cancelled = new WeakSet();
   const markCancelled = cancelled.add.bind(cancelled);
   const isCancelled = cancelled.has.bind(cancelled);
@@ -148,15 +148,13 @@ function hookImmediates({ immediateQueue, immediateInfo, afterUncaught }, { call
     // Nothing is drained after a callback that throws, so this is the only sign that it is over.
     if (immediate._onImmediate === afterUncaught) callbackThrew();
     const note = { immediate, callback: immediate._onImmediate, next: null };
-    if (newest === null || exchange[BATCH_TAKEN] !== 0) {
-      olderBatch = newerBatch;
-      newerBatch = note;
+    if (batch === null || exchange[BATCH_TAKEN] !== 0) {
+      batch = { first: note, last: note, firstOfOlder: batch && batch.first };
       exchange[BATCH_TAKEN] = 0;
       exchange[HOLDS_IMMEDIATES] = 1;
     } else {
-      newest.next = note;
+      batch.last = batch.last.next = note;
     }
-    newest = note;
     setDepth(queues, IMMEDIATES, immediateInfo[0]);
     append(immediate);
   };
@@ -171,18 +169,19 @@ function hookImmediates({ immediateQueue, immediateInfo, afterUncaught }, { call
     /** Node marks an immediate as destroyed when it starts it, so the running one is the last that is so marked. */
     running() {
       let running;
-      const first = exchange[BATCH_TAKEN] !== 0 ? newerBatch : olderBatch;
+      if (batch === null) return undefined;
+      const first = exchange[BATCH_TAKEN] !== 0 ? batch.first : batch.firstOfOlder;
       for (let note = first; note?.immediate._destroyed; note = note.next) {
         if (!isCancelled(note.immediate)) running = note;
       }
       if (running === undefined) return undefined;
       // The next search starts here.
-      if (first === newerBatch) newerBatch = running;
-      else olderBatch = running;
+      if (first === batch.first) batch.first = running;
+      else batch.firstOfOlder = running;
       return running.callback;
     },
     release() {
-      olderBatch = newerBatch = newest = null;
+      batch = null;
       exchange[HOLDS_IMMEDIATES] = 0;
     },
   };

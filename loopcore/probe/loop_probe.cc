@@ -160,13 +160,13 @@ int LoopProbe::observe_poll(const PollCall& call) {
     ready = call.make(0);
   }
 
-  const int poll_error = errno;
+  const int poll_error = ready < 0 ? errno : 0;
   if (will_wait || (ready > 0 && marks_callbacks_)) at = clock().now();
   if (will_wait) recorder_.end_wait(at);
   has_run_callbacks_ = ready > 0;
   recorder_.queue(Queue::kReadyIo).set(std::max(ready, 0));
   if (tracker_) ready = tracker_->after_poll(call, ready, at, is_first);
-  errno = poll_error;
+  if (ready < 0) errno = poll_error;
   return ready;
 }
 

@@ -11,10 +11,11 @@ void Dispatcher::end_batch() {
 
 void Dispatcher::run_all(Tasks& tasks) {
   while (!tasks.waiting.empty()) {
-    Task task = tasks.waiting.pop();
+    Task& task = tasks.waiting.pop_in_place();
     meter_.set_depth(tasks.queue, tasks.waiting.size());
     meter_.waited(tasks.queue, task.queued_at);
     run_piece(task.callback.origin(), task.callback);
+    task.callback.reset();
   }
 }
 

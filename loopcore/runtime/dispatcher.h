@@ -36,8 +36,8 @@ class Dispatcher {
   }
   void end_batch();
 
-  void next_tick(Callback<> callback) { queue(ticks_, std::move(callback)); }
-  void queue_microtask(Callback<> callback) { queue(microtasks_, std::move(callback)); }
+  void next_tick(Callback<>&& callback) { queue(ticks_, std::move(callback)); }
+  void queue_microtask(Callback<>&& callback) { queue(microtasks_, std::move(callback)); }
 
   void set_error_handler(Callback<std::exception_ptr> handler);
   /// Throws the oldest exception that no handler took, if there is one.
@@ -51,7 +51,7 @@ class Dispatcher {
 
  private:
   struct Task {
-    Task(Callback<> given, Instant at) : callback(std::move(given)), queued_at(at) {}
+    Task(Callback<>&& given, Instant at) : callback(std::move(given)), queued_at(at) {}
     Callback<> callback;
     Instant queued_at;
   };

@@ -18,7 +18,10 @@ class Fifo {
     arriving_.emplace_back(std::forward<Parts>(parts)...);
   }
 
-  Item pop() {
+  Item pop() { return std::move(pop_in_place()); }
+
+  /// The item stays where it is until the next pop.
+  Item& pop_in_place() {
     if (next_ == leaving_.size()) {
       constexpr std::size_t kMostKept = 4096;
       if (leaving_.capacity() > kMostKept) leaving_ = std::vector<Item>();
@@ -26,7 +29,7 @@ class Fifo {
       leaving_.swap(arriving_);
       next_ = 0;
     }
-    return std::move(leaving_[next_++]);
+    return leaving_[next_++];
   }
 
  private:

@@ -8,6 +8,8 @@ const { median, quartiles } = require('./figures');
 const measures = require('./measures');
 const { peers } = require('./stage');
 
+const PEER_ROUNDS = 4;
+
 function settings() {
   const options = { rounds: { type: 'string' }, quick: { type: 'boolean' }, 'no-peers': { type: 'boolean' } };
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
@@ -20,7 +22,8 @@ function settings() {
     : { warmUpMs: 1000, windowMs: 2000, starts: 10, scrapes: 100, loops: 500 };
   const names = positionals.length > 0 ? positionals : Object.keys(measures);
   // A quick run tries each peer, but not on every workload.
-  const peersOf = (name) => (values['no-peers'] || (values.quick && name !== 'idle') ? [] : peers);
+  const peersOf = (name, round) =>
+    values['no-peers'] || round >= PEER_ROUNDS || (values.quick && name !== 'idle') ? [] : peers;
   return { names, rounds, pace, peersOf };
 }
 
@@ -49,7 +52,7 @@ async function main() {
   for (const name of names) {
     const rows = measures[name].rows.map((row) => ({ row, columns: {} }));
     for (let round = 0; round < rounds; round++) {
-      (await measures[name].round({ ...pace, round, peers: peersOf(name) })).forEach((figures, i) => {
+      (await measures[name].round({ ...pace, round, peers: peersOf(name, round) })).forEach((figures, i) => {
         for (const [column, figure] of Object.entries(figures)) {
           assert.ok(Number.isFinite(figure), `${name} gave ${figure} for ${column}`);
           (rows[i].columns[column] ??= []).push(figure);
@@ -63,7 +66,7 @@ async function main() {
   console.log(
     `${os.cpus().length} cores of ${os.cpus()[0].model}, Linux ${os.release()}, Node ${process.versions.node}.`,
   );
-  console.log(`The median of ${rounds} rounds, and their quartiles.\n`);
+  console.log(`The median of ${rounds} rounds, and their quartiles. Peers get the first ${PEER_ROUNDS}.\n`);
   const own = results.map(({ row, columns }) => [
     row.title,
     cell(row, columns.loopscope),

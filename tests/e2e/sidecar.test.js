@@ -11,7 +11,6 @@ const { until } = require('./support/checks');
 const { assertVerdict } = require('./support/incidents');
 const {
   build,
-  build,
   complete,
   fixture,
   loopscope,
@@ -142,7 +141,9 @@ test('gRPC with TLS serves only clients of the authority', async (t) => {
 });
 
 test('the image has every library that the agent links', async () => {
-  const needed = (await complete(['readelf', '-d', `${build}/libexec/loopscope`])).stdout.match(/(?<=Shared library: \[).*(?=\])/g);
+  const needed = (await complete(['readelf', '-d', `${build}/libexec/loopscope`])).stdout.match(
+    /(?<=Shared library: \[).*(?=\])/g,
+  );
   const { stdout } = await complete(['dpkg-query', '-S', ...needed.map((library) => `*-linux-gnu/${library}`)]);
   const inImage = [...fs.readFileSync(`${deploy}/Dockerfile`, 'utf8').split(/\s+/), 'libc6', 'libgcc-s1', 'libstdc++6'];
   assert.deepEqual(

@@ -53,8 +53,10 @@ class Callback {
     take(other);
     return *this;
   }
-  ~Callback() {
-    if (operations_ != nullptr) operations_->destroy(storage_);
+  ~Callback() { reset(); }
+
+  void reset() {
+    if (const Operations* operations = std::exchange(operations_, nullptr)) operations->destroy(storage_);
   }
 
   explicit operator bool() const { return operations_ != nullptr; }
