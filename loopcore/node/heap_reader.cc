@@ -274,15 +274,21 @@ bool HeapReader::describe(Tagged function, segment::ScriptFrame& frame, SourceMa
   return true;
 }
 
-std::uint64_t HeapReader::definition_in(Tagged frame) const {
-  struct Fields {
-    Tagged map, shared_or_script, name, flags;
-  };
-  const auto fields = read_own<Fields>(frame - 1);
-  const Tagged map = map_of(fields.shared_or_script);
-  if (map == shared_map_) return static_cast<std::uint64_t>(definition_of(fields.shared_or_script).start + 1);
-  // A function that is only just being entered has its script here, and its start in all but the lowest flag.
-  return map == script_map_ && is_integer(fields.flags) ? static_cast<std::uint64_t>(integer(fields.flags) / 2 + 1) : 0;
+/// Read directly: V8 has just handed over this object, on this thread, and it has more words than its map.
+Tagged HeapReader::owner_of(napi_value frame) {
+  return reinterpret_cast<const Tagged*>(tagged(frame) - 1)[1];  // NOLINT(performance-no-int-to-ptr)
+}
+
+std::optional<std::uint64_t> HeapReader::definition_of_owner(Tagged owner) const {
+  if (map_of(owner) != shared_map_) return std::nullopt;
+  return static_cast<std::uint64_t>(definition_of(owner).start + 1);
+}
+
+std::uint64_t HeapReader::definition_at_entry(napi_value frame) const {
+  const Tagged flags = field(tagged(frame), 3);  // All but the lowest are the position.
+  return map_of(owner_of(frame)) == script_map_ && is_integer(flags)
+             ? static_cast<std::uint64_t>(integer(flags) / 2 + 1)
+             : 0;
 }
 
 HeapReader::Position HeapReader::position_in(Tagged script, const segment::ScriptName& name, std::int64_t offset,

@@ -21,8 +21,8 @@ inline Tagged tagged(napi_value value) { return *reinterpret_cast<const Tagged*>
 
 /// Reads JavaScript frames from outside, while their thread is in a native call and V8 can answer no question.
 ///
-/// It calls nothing of V8, and every read goes through the kernel. So if the thread moves on meanwhile, the result may
-/// be wrong, but nothing can crash. The caller must check that it did not.
+/// It calls nothing of V8, and every read but owner_of() goes through the kernel. So if the thread moves on meanwhile,
+/// the result may be wrong, but nothing can crash. The caller must check that it did not.
 class HeapReader {
  public:
   /// Finds where this version of V8 keeps things, by looking for what is known of `landmark`: a function of that name,
@@ -39,8 +39,11 @@ class HeapReader {
   /// After a description that turned out to be unsound.
   void forget_positions() { positions_.clear(); }
 
-  /// ScriptFrame::definition, of a v8::StackFrame that has not yet been asked for its location.
-  [[nodiscard]] std::uint64_t definition_in(Tagged frame) const;
+  // ScriptFrame::definition, from a v8::StackFrame that has not yet been asked for its location. Its owner is its
+  // function's description, an old object, or its script if the function is only just being entered.
+  static Tagged owner_of(napi_value frame);
+  [[nodiscard]] std::optional<std::uint64_t> definition_of_owner(Tagged owner) const;
+  [[nodiscard]] std::uint64_t definition_at_entry(napi_value frame) const;
 
   /// As UTF-8, up to about `most` bytes. Empty unless it is a string.
   static std::string text(Tagged string, std::size_t most);

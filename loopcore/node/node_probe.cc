@@ -107,8 +107,9 @@ void NodeProbe::end_callback() {
   if (another_follows) recorder_.begin_callback(at);
 }
 
-void NodeProbe::on_gc_start(v8::Isolate* /*isolate*/, int /*type*/, int /*flags*/, void* self) {
+void NodeProbe::on_gc_start(v8::Isolate* /*isolate*/, int type, int /*flags*/, void* self) {
   auto& probe = *static_cast<NodeProbe*>(self);
+  if (type != v8::kScavenge) probe.sampler_.forget_functions();
   if (probe.gc_depth_++ > 0) return;
   probe.sampler_.gc_begins_or_ends();
   probe.recorder_.begin_gc(probe.clock_.now());

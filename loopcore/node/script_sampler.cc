@@ -190,8 +190,8 @@ void ScriptSampler::take_exact_stack() {
     segment::ScriptFrame& frame = stack.frames[exact_->frames++];
     frame.function.assign(text_of(env_, v8::frame_function(from), buffer));
     frame.file.assign_tail(text_of(env_, v8::frame_script(from), buffer));
-    // Node's own functions are never blamed, and finding out takes a few system calls.
-    frame.definition = heap_ && !frame.file.view().starts_with("node:") ? heap_->definition_in(tagged(from)) : 0;
+    // Node's own functions are never blamed.
+    frame.definition = heap_ && !frame.file.view().starts_with("node:") ? definition_in(from) : 0;
     const v8::Location location = v8::frame_location(from);
     frame.line = static_cast<std::uint32_t>(location.line + 1);
     frame.column = static_cast<std::uint32_t>(location.column + 1);
@@ -199,6 +199,14 @@ void ScriptSampler::take_exact_stack() {
   }
   add_request(*exact_);
   mark_microtask_queue();
+}
+
+/// Finding out takes a dozen system calls, which is most of what a sample would cost.
+std::uint64_t ScriptSampler::definition_in(napi_value frame) {
+  const Tagged owner = HeapReader::owner_of(frame);
+  if (const auto known = definitions_.find(owner); known != definitions_.end()) return known->second;
+  if (const auto definition = heap_->definition_of_owner(owner)) return definitions_[owner] = *definition;
+  return heap_->definition_at_entry(frame);
 }
 
 /// The marker runs after the microtasks that are queued now. If it keeps running within one callback, they keep coming.

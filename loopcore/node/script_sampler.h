@@ -25,6 +25,8 @@ class ScriptSampler final : public StackSource {
   // On the loop's thread.
   void start(napi_value landmark, napi_value request_holder);
   void gc_begins_or_ends() { ++gc_epoch_; }
+  /// When a GC may move or free old objects.
+  void forget_functions() { definitions_.clear(); }
 
   bool ask() override;
   void glance(const Outbox& outbox) override;
@@ -41,6 +43,7 @@ class ScriptSampler final : public StackSource {
   static void serve_interrupt(v8::Isolate* isolate, void* data);
   void request_interrupt();
   void take_exact_stack();
+  std::uint64_t definition_in(napi_value frame);
   void mark_microtask_queue();
   void read_from_outside(const Outbox& outbox);
   void add_request(Taken& taken) const;
@@ -53,7 +56,10 @@ class ScriptSampler final : public StackSource {
   std::uintptr_t* request_holder_ = nullptr;
   SourceMaps source_maps_;
   std::atomic<std::uint32_t> gc_epoch_{0};  ///< Odd during a pause.
-  bool has_marker_queued_ = false;          ///< Of the loop's thread.
+
+  // Of the loop's thread.
+  bool has_marker_queued_ = false;
+  std::map<Tagged, std::uint64_t> definitions_;
 
   std::atomic<Interrupt> interrupt_{Interrupt::kNone};
   std::unique_ptr<Taken> exact_;  ///< The loop's thread has it from kAsked until kServed.

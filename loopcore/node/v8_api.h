@@ -16,6 +16,7 @@ using CallHook = void (*)(Isolate*);
 using MicrotasksHook = void (*)(Isolate*, void* data);
 using GcHook = void (*)(Isolate*, int type, int flags, void* data);
 inline constexpr int kEveryKindOfGc = 31;
+inline constexpr int kScavenge = 1;
 
 Isolate* current_isolate() asm("_ZN2v87Isolate10GetCurrentEv");
 
