@@ -46,7 +46,7 @@ Instant LoopClock::read_and_anchor() {
 void LoopClock::measure_rate() {
   const auto nanos = static_cast<double>((anchor_.at - rate_since_.at).count());
   const auto counts = static_cast<double>(anchor_.count - rate_since_.count);
-  const double rate = std::ldexp(std::clamp(nanos / counts, 0.01, 100.0), kRateShift);
+  const double rate = std::clamp(nanos / counts, 0.01, 100.0) * (std::uint64_t{1} << kRateShift);
   is_rate_steady_ = std::abs(rate - static_cast<double>(rate_)) < rate / 10'000;
   rate_ = static_cast<std::uint64_t>(rate);
   rate_since_ = anchor_;

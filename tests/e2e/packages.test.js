@@ -76,13 +76,14 @@ async function repositoryUrl() {
   return `file://${folder}`;
 }
 
-test('a clone builds, and its demo explains a late timer', async () => {
+test('a clone builds, its demo explains a late timer, and what that built can be installed', async () => {
   const clone = newFolder();
   await succeed(['git', 'clone', '-q', await repositoryUrl(), clone]);
   // The clone is mounted over the checkout, which hides that and its build. With the paths and the options of
   // scripts/test, ccache then has every object.
   const script = `mount --bind "$1" "$2" && cd "$2" && test ! -e build &&
-    cmake -B build -GNinja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DLOOPSCOPE_WERROR=ON -DLOOPSCOPE_TESTS=OFF && scripts/demo`;
+    cmake -B build -GNinja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DLOOPSCOPE_WERROR=ON -DLOOPSCOPE_TESTS=OFF &&
+    scripts/demo && cmake --install build --prefix installed && installed/bin/loopscope --version`;
   const { stderr } = await succeed(['unshare', '--map-root-user', '--mount', 'sh', '-c', script, 'sh', clone, root]);
   assert.match(
     stderr,
