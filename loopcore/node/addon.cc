@@ -86,24 +86,30 @@ napi_value start_sampling(napi_env env, napi_callback_info call) {
 
 /// These are called for every timer, and take and give nothing. So they skip what Node-API does around each call.
 template <void (NodeProbe::*Method)()>
-void set_hook(napi_env env, napi_value object, const char* name) {
+void set_hook(napi_env env, napi_value object, const char* name, v8::NewFunction* new_function) {
   const auto body = [](const void* /*call*/) {
     if (NodeProbe* probe = NodeProbe::of_this_thread()) (probe->*Method)();
   };
   napi_set_named_property(env, object, name,
-                          v8::new_function(v8::current_context(v8::current_isolate()), body, nullptr, 0, 0, 0));
+                          new_function(v8::current_context(v8::current_isolate()), body, nullptr, 0, 0, 0));
 }
 
 }  // namespace
 }  // namespace loopcore::node
 
 extern "C" __attribute__((visibility("default"))) napi_value napi_register_module_v1(napi_env env, napi_value exports) {
+  using namespace loopcore;
   using namespace loopcore::node;
+  auto* new_function = v8::new_function_with_data != nullptr ? v8::new_function_with_data : v8::new_function_with_value;
+  if (new_function == nullptr) {
+    napi_throw_error(env, nullptr, "this Node has no v8::Function::New that the probe knows");
+    return nullptr;
+  }
   set_function(env, exports, "attach", &attach);
   set_function(env, exports, "startSampling", &start_sampling);
-  set_hook<&NodeProbe::read_clock>(env, exports, "readClock");
-  set_hook<&NodeProbe::timer_fires>(env, exports, "timerFires");
-  set_hook<&NodeProbe::callback_threw>(env, exports, "callbackThrew");
+  set_hook<&NodeProbe::read_clock>(env, exports, "readClock", new_function);
+  set_hook<&NodeProbe::timer_fires>(env, exports, "timerFires", new_function);
+  set_hook<&NodeProbe::callback_threw>(env, exports, "callbackThrew", new_function);
   set_flag(env, exports, "isMainThread", gettid() == getpid());
   return exports;
 }

@@ -44,9 +44,14 @@ void enqueue_microtask(Isolate*, void (*run)(void* data), void* data) asm("_ZN2v
 
 napi_value current_context(Isolate*) asm("_ZN2v87Isolate17GetCurrentContextEv");
 /// Null if it fails. Zeros make a function that is no constructor and may have side effects.
-napi_value
-new_function(napi_value context, void (*body)(const void* call), napi_value data, int length, int construction, int side_effects) asm(
+using NewFunction = napi_value(napi_value context, void (*body)(const void* call), napi_value data, int length,
+                               int construction, int side_effects);
+// Node has one of these two, which differ in the type of `data`.
+__attribute__((weak)) NewFunction new_function_with_value asm(
     "_ZN2v88Function3NewENS_5LocalINS_7ContextEEEPFvRKNS_20FunctionCallbackInfoINS_5ValueEEEENS1_IS5_EEiNS_"
+    "19ConstructorBehaviorENS_14SideEffectTypeE");
+__attribute__((weak)) NewFunction new_function_with_data asm(
+    "_ZN2v88Function3NewENS_5LocalINS_7ContextEEEPFvRKNS_20FunctionCallbackInfoINS_5ValueEEEENS1_INS_4DataEEEiNS_"
     "19ConstructorBehaviorENS_14SideEffectTypeE");
 
 inline constexpr int kDetailedFrames = 127;
