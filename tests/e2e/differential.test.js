@@ -19,7 +19,8 @@ test(`${PROGRAMS} generated programs run in the same order on the runtime and on
   const file = `${newFolder()}/orders`;
   const onRuntime = (rule) => complete(nativeCase('schedule_interpreter', rule), { input, patienceMs: 120000 });
   const [reference, same, other] = await Promise.all([
-    complete([node, fixture('schedule-interpreter.js'), file], { input, patienceMs: 120000 }),
+    // Node 24 warns of a negative delay.
+    complete([node, '--no-warnings', fixture('schedule-interpreter.js'), file], { input, patienceMs: 120000 }),
     onRuntime(isNode10 ? 'phase' : 'callback'),
     onRuntime(isNode10 ? 'callback' : 'phase'),
   ]);
