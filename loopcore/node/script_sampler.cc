@@ -39,7 +39,7 @@ ScriptSampler::~ScriptSampler() {
 void ScriptSampler::start(napi_value landmark, napi_value request_holder) {
   heap_ = HeapReader::calibrate(isolate_, landmark, "landmark");
   if (!heap_) {
-    const bool can_read = read_own<v8::Isolate*>(reinterpret_cast<std::uintptr_t>(&isolate_)) == isolate_;
+    const bool can_read = read_own<void*>(reinterpret_cast<std::uintptr_t>(&isolate_)) == isolate_;
     return note_hindrance(segment_, can_read ? segment::kUnknownHeap : segment::kUnreadableMemory, true);
   }
   if (&v8::globalize_word != nullptr) request_holder_ = v8::globalize_word(isolate_, tagged(request_holder));
