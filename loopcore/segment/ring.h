@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <cstring>
 #include <optional>
 #include <type_traits>
 
@@ -32,10 +33,14 @@ struct Ring {
   /// Returns the record's number.
   std::uint64_t push(const Record& record) {
     const std::uint64_t number = written.load(std::memory_order_relaxed);
-    const auto words = std::bit_cast<Words>(record);
-    // Release on each word: a reader that sees one of them then also sees the count that disowns the old record.
 #pragma GCC unroll 8
-    for (std::size_t i = 0; i < kWords; ++i) slots[number % Slots][i].store(words[i], std::memory_order_release);
+    for (std::size_t i = 0; i < kWords; ++i) {
+      // A word at a time: a wider load of fields that were just stored waits until they have reached the cache.
+      std::uint64_t word = 0;
+      std::memcpy(&word, reinterpret_cast<const char*>(&record) + i * sizeof word, sizeof word);
+      // Release: a reader that sees this word then also sees the count that disowns the old record.
+      slots[number % Slots][i].store(word, std::memory_order_release);
+    }
     written.store(number + 1, std::memory_order_release);
     return number;
   }
