@@ -26,10 +26,10 @@ std::string name_of(const v1::Span& span) {
   return span.callback().function().empty() ? span.phase() + " callback" : span.callback().function();
 }
 
-/// Of two equal slices Perfetto puts the first outside, and here the inner one comes first. So each level is drawn a
-/// nanosecond shorter.
-std::int64_t depth_of(const v1::Span& span) {
-  return span.kind() == "iteration" ? 0 : span.kind() == "phase" ? 1 : span.kind() == "callback" ? 2 : 3;
+/// Of two slices that begin together Perfetto puts the first outside, and here the inner one comes first. So each level
+/// is drawn inside the last, by two nanoseconds since reading a time may lose one.
+std::int64_t inset_of(const v1::Span& span) {
+  return span.kind() == "iteration" ? 2 : span.kind() == "phase" ? 4 : span.kind() == "callback" ? 6 : 8;
 }
 
 Json details_of(const v1::Span& span) {
@@ -112,8 +112,11 @@ std::string Trace::draw(const v1::Span& span, double duration_seconds) {
               {"ts", micros(start)},
               {"args", details_of(span)}};
   if (!span.has_timer() && !span.has_stall()) {
-    fields.update(
-        {{"ph", "X"}, {"name", name_of(span)}, {"dur", micros(std::max<std::int64_t>(length - depth_of(span), 0))}});
+    const std::int64_t inset = inset_of(span);
+    fields.update({{"ph", "X"},
+                   {"name", name_of(span)},
+                   {"ts", micros(start + inset)},
+                   {"dur", micros(std::max<std::int64_t>(length - 2 * inset, 0))}});
     return events + event(fields);
   }
   // These do not nest in the loop's own slices. Perfetto gives each name a track of its own.

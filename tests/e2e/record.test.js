@@ -21,11 +21,12 @@ function tracksOf(text) {
     const own = events.filter((event) => event.ph !== 'M' && event.tid === tid && event.pid === pid);
     tracks[`${nameOf('process_name', 'pid', pid).replace(/ \(pid \d+\)/, '')} ${nameOf('thread_name', 'tid', tid)}`] =
       own;
+    // It cuts times down to nanoseconds, and takes slices that begin together in the file's order.
     const slices = own
       .filter(({ ph }) => ph === 'X')
-      .map(({ ts, dur }) => [ts, dur].map((us) => Math.round(us * 1000)));
+      .map(({ ts, dur }) => [ts, dur].map((us) => Math.trunc(us * 1000)));
     const ends = [];
-    for (const [begin, length] of slices.sort((one, other) => one[0] - other[0] || other[1] - one[1])) {
+    for (const [begin, length] of slices.sort((one, other) => one[0] - other[0])) {
       while (ends.at(-1) <= begin) ends.pop();
       assert.ok(begin >= 0 && !(begin + length > ends.at(-1)), 'slices of one track must nest');
       ends.push(begin + length);
