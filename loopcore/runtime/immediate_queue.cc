@@ -11,12 +11,12 @@ ImmediateQueue::ImmediateQueue(uv_loop_t& loop, Dispatcher& dispatcher, Meter& m
 }
 
 Handle ImmediateQueue::add(Callback<> callback) {
-  auto immediate = std::make_shared<Immediate>(this, meter_.stamp(), std::move(callback));
+  auto immediate = make_ref<Immediate>(this, meter_.stamp(), std::move(callback));
   queued_.push(immediate);
   meter_.set_depth(Queue::kImmediates, ++live_);
   count_referenced(1);
   uv_check_start(&check_, [](uv_check_t* check) { static_cast<ImmediateQueue*>(check->data)->run_queued(); });
-  return Handle(std::move(immediate));
+  return Handle(immediate);
 }
 
 bool ImmediateQueue::cancel_all() {
@@ -27,7 +27,7 @@ bool ImmediateQueue::cancel_all() {
 
 void ImmediateQueue::run_queued() {
   for (std::size_t left = queued_.size(); left > 0; --left) {
-    const std::shared_ptr<Immediate> immediate = queued_.pop();
+    const Ref<Immediate> immediate = queued_.pop();
     if (immediate->queue == nullptr) continue;
     dispatcher_.dispatch_in_batch(immediate->callback.origin(), [&] {
       meter_.waited(Queue::kImmediates, immediate->queued_at);

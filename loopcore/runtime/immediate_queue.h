@@ -2,8 +2,6 @@
 
 #include <uv.h>
 
-#include <memory>
-
 #include "loopcore/runtime/dispatcher.h"
 
 namespace loopcore::detail {
@@ -37,8 +35,8 @@ class ImmediateQueue {
   Dispatcher& dispatcher_;
   Meter& meter_;
   uv_check_t check_{};
-  uv_idle_t keeps_poll_short_{};             ///< And the loop alive, while a referenced immediate is queued.
-  Fifo<std::shared_ptr<Immediate>> queued_;  ///< Cancelled ones too.
+  uv_idle_t keeps_poll_short_{};  ///< And the loop alive, while a referenced immediate is queued.
+  Fifo<Ref<Immediate>> queued_;   ///< Cancelled ones too.
   std::size_t live_ = 0;
   int referenced_ = 0;
 };

@@ -11,6 +11,7 @@ namespace loopcore::net {
 namespace {
 
 using detail::failed;
+using detail::Ref;
 using detail::Stream;
 
 union SocketAddress {
@@ -48,7 +49,7 @@ int check_pipe_path(const std::string& path) {
   return path.size() < sizeof(sockaddr_un::sun_path) ? 0 : UV_ENAMETOOLONG;
 }
 
-Result<Server> listen_on(const std::shared_ptr<Stream>& stream, int bind_status) {
+Result<Server> listen_on(const Ref<Stream>& stream, int bind_status) {
   Server server(stream);
   if (const int status = bind_status != 0 ? bind_status : stream->listen(); status != 0) return uv_error(status);
   return server;
@@ -69,7 +70,7 @@ Promise<Result<Socket>> connect_to(Loop& loop, SocketAddress address) {
 
 }  // namespace
 
-Endpoint::Endpoint(const std::shared_ptr<Stream>& stream) : Handle(stream) {}
+Endpoint::Endpoint(const Ref<Stream>& stream) : Handle(stream) {}
 
 Stream* Endpoint::stream() const {
   auto* stream = static_cast<Stream*>(state_.get());

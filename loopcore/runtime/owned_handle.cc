@@ -6,7 +6,7 @@ void OwnedHandle::opened(void* handle) {
   handle_ = static_cast<uv_handle_t*>(handle);
   handle_->data = this;
   is_open_ = true;
-  until_closed_ = shared_from_this();
+  until_closed_ = Ref(this);
   core().open_handles.insert(this);
 }
 
@@ -16,7 +16,7 @@ void OwnedHandle::close(Callback<> on_closed) {
   on_closing();
   uv_close(handle_, [](uv_handle_t* handle) {
     Core& core = Core::of(handle->loop);
-    std::shared_ptr<OwnedHandle> self = std::move(self_of<OwnedHandle>(handle).until_closed_);
+    Ref<OwnedHandle> self = std::move(self_of<OwnedHandle>(handle).until_closed_);
     core.open_handles.erase(self.get());
     Callback<> callback = std::move(self->on_closed_);
     // What it held may settle promises as it goes.

@@ -2,20 +2,13 @@
 
 #include <uv.h>
 
-#include <memory>
-
 #include "loopcore/runtime/core.h"
 
 namespace loopcore::detail {
 
 /// A libuv handle that keeps itself in memory until libuv has finished closing it, whatever its owner does.
-class OwnedHandle : public Scheduled, public std::enable_shared_from_this<OwnedHandle> {
+class OwnedHandle : public Scheduled {
  public:
-  OwnedHandle() = default;
-  OwnedHandle(const OwnedHandle&) = delete;
-  OwnedHandle& operator=(const OwnedHandle&) = delete;
-  virtual ~OwnedHandle() = default;
-
   [[nodiscard]] bool is_open() const { return is_open_; }
   void close(Callback<> on_closed);
   void cancel() final { close({}); }
@@ -37,7 +30,7 @@ class OwnedHandle : public Scheduled, public std::enable_shared_from_this<OwnedH
  private:
   uv_handle_t* handle_ = nullptr;
   bool is_open_ = false;
-  std::shared_ptr<OwnedHandle> until_closed_;
+  Ref<OwnedHandle> until_closed_;
   Callback<> on_closed_;
 };
 

@@ -28,7 +28,7 @@ class SignalWatcher final : public detail::OwnedHandle {
 }  // namespace
 
 Handle Loop::on_signal(int number, Callback<> callback) {
-  const auto watcher = std::make_shared<SignalWatcher>(detail::required(callback));
+  const auto watcher = detail::make_ref<SignalWatcher>(detail::required(callback));
   Handle handle(watcher);
   if (const int status = watcher->start(core_->loop, number); status != 0) {
     throw std::system_error(uv_error(status), "signal " + std::to_string(number));

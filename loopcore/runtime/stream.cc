@@ -41,8 +41,8 @@ void lend_buffer(uv_handle_t* /*handle*/, std::size_t /*suggested*/, uv_buf_t* b
 
 }  // namespace
 
-std::shared_ptr<Stream> Stream::create(uv_loop_t& loop, uv_handle_type type) {
-  auto stream = std::make_shared<Stream>();
+Ref<Stream> Stream::create(uv_loop_t& loop, uv_handle_type type) {
+  auto stream = make_ref<Stream>();
   if (type == UV_TCP) {
     uv_tcp_init(&loop, &stream->any_.tcp);
     uv_tcp_nodelay(&stream->any_.tcp, 1);
@@ -146,7 +146,7 @@ void Stream::on_connection(uv_stream_t* stream, int status) {
 
 void Stream::serve_acceptor() {
   if (!acceptor_ || !std::exchange(has_connection_, false)) return;
-  const std::shared_ptr<Stream> accepted = create(*any_.handle.loop, any_.handle.type);
+  const Ref<Stream> accepted = create(*any_.handle.loop, any_.handle.type);
   net::Socket socket(accepted);
   if (const int status = uv_accept(stream(), accepted->stream()); status != 0)
     return acceptor_.resolve(uv_error(status));

@@ -14,7 +14,7 @@ namespace loopcore::detail {
 /// A TCP or pipe handle, connected or listening. The methods need it open.
 class Stream final : public OwnedHandle {
  public:
-  static std::shared_ptr<Stream> create(uv_loop_t& loop, uv_handle_type type);
+  static Ref<Stream> create(uv_loop_t& loop, uv_handle_type type);
 
   uv_stream_t* stream() { return &any_.stream; }
   uv_pipe_t* pipe() { return &any_.pipe; }

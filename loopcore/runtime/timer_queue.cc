@@ -18,17 +18,17 @@ Nanos clamped(Delay delay) {
 
 void TimerState::cancel() {
   is_cancelled_ = true;
-  const std::shared_ptr<TimerState> kept = list_ != nullptr ? (*queue_)->disarm(*this) : nullptr;
+  const Ref<TimerState> kept = list_ != nullptr ? link_->queue->disarm(*this) : Ref<TimerState>();
   if (!is_running_) callback_ = {};
 }
 
 void TimerState::set_referenced(bool referenced) {
   if (std::exchange(is_referenced_, referenced) != referenced && list_ != nullptr)
-    (*queue_)->count_referenced(referenced ? 1 : -1);
+    link_->queue->count_referenced(referenced ? 1 : -1);
 }
 
-void TimerState::refresh(std::shared_ptr<TimerState> timer) {
-  if (TimerQueue* queue = *timer->queue_; queue != nullptr && !timer->is_cancelled_)
+void TimerState::refresh(Ref<TimerState> timer) {
+  if (TimerQueue* queue = timer->link_->queue; queue != nullptr && !timer->is_cancelled_)
     queue->arm(std::move(timer), queue->meter_.now());
 }
 
@@ -37,8 +37,8 @@ TimerQueue::TimerQueue(uv_loop_t& loop, Dispatcher& dispatcher, Meter& meter) : 
   alarm_.data = this;
 }
 
-std::shared_ptr<TimerState> TimerQueue::add(Delay delay, bool repeats, Callback<> callback) {
-  auto timer = std::make_shared<TimerState>(self_, clamped(delay), repeats, std::move(callback));
+Ref<TimerState> TimerQueue::add(Delay delay, bool repeats, Callback<> callback) {
+  auto timer = make_ref<TimerState>(link_, clamped(delay), repeats, std::move(callback));
   arm(timer, meter_.now());
   return timer;
 }
@@ -49,7 +49,7 @@ bool TimerQueue::cancel_all() {
   return had_any;
 }
 
-void TimerQueue::arm(std::shared_ptr<TimerState> owned, Instant from) {
+void TimerQueue::arm(Ref<TimerState> owned, Instant from) {
   TimerState& timer = *owned;
   timer.due_ = from + timer.delay_;
   bool is_new = false;
@@ -77,7 +77,7 @@ void TimerQueue::unlink(TimerState& timer) {
 }
 
 /// Returns what may be the timer's last owner.
-std::shared_ptr<TimerState> TimerQueue::disarm(TimerState& timer) {
+Ref<TimerState> TimerQueue::disarm(TimerState& timer) {
   meter_.set_depth(Queue::kTimers, --armed_);
   if (timer.is_referenced_) count_referenced(-1);
   unlink(timer);
@@ -133,7 +133,7 @@ void TimerQueue::fire_list(Nanos delay, Instant limit) {
 }
 
 void TimerQueue::fire(TimerState& first) {
-  const std::shared_ptr<TimerState> timer = disarm(first);
+  const Ref<TimerState> timer = disarm(first);
   // A long list lies all over memory.
   for (std::size_t line = 0; timer->next_ != nullptr && line < sizeof(TimerState); line += 64) {
     __builtin_prefetch(reinterpret_cast<const char*>(timer->next_) + line);
@@ -144,7 +144,7 @@ void TimerQueue::fire(TimerState& first) {
     // An interval goes on even if its callback throws. Its next period counts from the start of this one.
     struct Afterwards {
       TimerQueue& queue;
-      const std::shared_ptr<TimerState>& timer;
+      const Ref<TimerState>& timer;
       Instant started;
       ~Afterwards() {
         timer->is_running_ = false;
@@ -162,10 +162,10 @@ void TimerQueue::fire(TimerState& first) {
 
 }  // namespace detail
 
-Timer::Timer(std::shared_ptr<detail::TimerState> state) : Handle(std::move(state)) {}
+Timer::Timer(const detail::Ref<detail::TimerState>& state) : Handle(state) {}
 
 void Timer::refresh() {
-  if (state_) detail::TimerState::refresh(std::static_pointer_cast<detail::TimerState>(state_));
+  if (state_) detail::TimerState::refresh(detail::Ref(static_cast<detail::TimerState*>(state_.get())));
 }
 
 }  // namespace loopcore

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <unordered_map>
 
 #include "loopcore/runtime/dispatcher.h"
@@ -13,6 +12,12 @@ namespace loopcore::detail {
 
 class TimerQueue;
 class TimerState;
+
+/// A timer's handle may outlive the loop.
+struct QueueLink final : Counted {
+  explicit QueueLink(TimerQueue* owner) : queue(owner) {}
+  TimerQueue* queue;  ///< Null once the loop has gone.
+};
 
 /// The armed timers of one delay, linked through themselves.
 struct TimerList {
@@ -23,17 +28,17 @@ struct TimerList {
 
 class TimerState final : public Scheduled {
  public:
-  TimerState(const std::shared_ptr<TimerQueue*>& queue, Nanos delay, bool repeats, Callback<> callback)
-      : queue_(queue), delay_(delay), repeats_(repeats), callback_(std::move(callback)) {}
+  TimerState(const Ref<QueueLink>& link, Nanos delay, bool repeats, Callback<> callback)
+      : link_(link), delay_(delay), repeats_(repeats), callback_(std::move(callback)) {}
 
   void cancel() override;
   void set_referenced(bool referenced) override;
-  static void refresh(std::shared_ptr<TimerState> timer);
+  static void refresh(Ref<TimerState> timer);
 
  private:
   friend TimerQueue;
 
-  std::shared_ptr<TimerQueue*> queue_;  ///< Holds null once the loop has gone.
+  Ref<QueueLink> link_;
   Nanos delay_;
   bool repeats_;
   bool is_referenced_ = true;
@@ -41,7 +46,7 @@ class TimerState final : public Scheduled {
   bool is_running_ = false;
   Instant due_;
   // These are set while it is armed. It then owns itself.
-  std::shared_ptr<TimerState> self_;
+  Ref<TimerState> self_;
   TimerList* list_ = nullptr;
   TimerState* previous_ = nullptr;
   TimerState* next_ = nullptr;
@@ -55,17 +60,17 @@ class TimerQueue {
   TimerQueue(uv_loop_t& loop, Dispatcher& dispatcher, Meter& meter);
   TimerQueue(const TimerQueue&) = delete;
   TimerQueue& operator=(const TimerQueue&) = delete;
-  ~TimerQueue() { *self_ = nullptr; }
+  ~TimerQueue() { link_->queue = nullptr; }
 
-  std::shared_ptr<TimerState> add(Delay delay, bool repeats, Callback<> callback);
+  Ref<TimerState> add(Delay delay, bool repeats, Callback<> callback);
   /// False if none was armed.
   bool cancel_all();
 
  private:
   friend TimerState;
 
-  void arm(std::shared_ptr<TimerState> owned, Instant from);
-  std::shared_ptr<TimerState> disarm(TimerState& timer);
+  void arm(Ref<TimerState> owned, Instant from);
+  Ref<TimerState> disarm(TimerState& timer);
   static void unlink(TimerState& timer);
   void count_referenced(int change);
   void give_turn(Nanos delay, TimerList& list);
@@ -76,7 +81,7 @@ class TimerQueue {
 
   Dispatcher& dispatcher_;
   Meter& meter_;
-  std::shared_ptr<TimerQueue*> self_ = std::make_shared<TimerQueue*>(this);
+  Ref<QueueLink> link_ = make_ref<QueueLink>(this);
   uv_timer_t alarm_{};
   Instant alarm_at_ = Instant::max();  ///< The minimum while timers are firing, since the alarm is set afterwards.
   std::unordered_map<Nanos::rep, TimerList> lists_;

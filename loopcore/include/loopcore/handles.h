@@ -7,18 +7,16 @@
 #include <utility>
 
 #include "loopcore/callback.h"
+#include "loopcore/ref.h"
 
 namespace loopcore {
 namespace detail {
 
 /// The loop's side of a handle.
-class Scheduled {
+class Scheduled : public Counted {
  public:
   virtual void cancel() = 0;
   virtual void set_referenced(bool referenced) = 0;
-
- protected:
-  ~Scheduled() = default;
 };
 
 class TimerState;
@@ -29,7 +27,7 @@ struct Mailbox;
 class [[nodiscard("destroying a handle cancels it; keep it, or call detach()")]] Handle {
  public:
   Handle() = default;
-  explicit Handle(std::shared_ptr<detail::Scheduled> state) : state_(std::move(state)) {}
+  explicit Handle(detail::Ref<detail::Scheduled> state) : state_(std::move(state)) {}
   Handle(Handle &&) noexcept = default;
   Handle& operator=(Handle other) noexcept {
     std::swap(state_, other.state_);
@@ -48,7 +46,7 @@ class [[nodiscard("destroying a handle cancels it; keep it, or call detach()")]]
   void unref() { set_referenced(false); }
 
  protected:
-  std::shared_ptr<detail::Scheduled> state_;
+  detail::Ref<detail::Scheduled> state_;
 
  private:
   void set_referenced(bool referenced) {
@@ -59,7 +57,7 @@ class [[nodiscard("destroying a handle cancels it; keep it, or call detach()")]]
 class [[nodiscard("destroying a timer cancels it; keep it, or call detach()")]] Timer : public Handle {
  public:
   Timer() = default;
-  explicit Timer(std::shared_ptr<detail::TimerState> state);
+  explicit Timer(const detail::Ref<detail::TimerState>& state);
 
   /// Starts the delay again from now, even if the timer has fired. Does nothing once it is cancelled.
   void refresh();

@@ -25,7 +25,7 @@ struct Address {
 class Endpoint : private Handle {
  public:
   Endpoint() = default;
-  explicit Endpoint(const std::shared_ptr<detail::Stream>& stream);
+  explicit Endpoint(const detail::Ref<detail::Stream>& stream);
 
   using Handle::ref;
   using Handle::unref;
