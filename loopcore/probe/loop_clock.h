@@ -7,7 +7,7 @@
 
 namespace loopcore {
 
-/// CLOCK_MONOTONIC for one thread, at a third of the cost on a loop that reads it often.
+/// CLOCK_MONOTONIC for one thread, at about half the cost on a loop that reads it often.
 ///
 /// Within 200 µs of a real reading, it adds to that what the processor's time-stamp counter has counted since. So its
 /// error cannot build up, and is tens of nanoseconds. It does that only where the kernel's own clock is that counter,
