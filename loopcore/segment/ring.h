@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <cstring>
 #include <optional>
 #include <type_traits>
 
