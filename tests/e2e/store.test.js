@@ -7,8 +7,8 @@ const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
 const { apiOf } = require('./support/api');
 const { near, until } = require('./support/checks');
-const { assertVerdict, stored, storedWhen } = require('./support/incidents');
-const { complete, loopscope, newFolder, nodeCase, run } = require('./support/processes');
+const { assertVerdict, lineOf, stored, storedWhen } = require('./support/incidents');
+const { complete, fixture, loopscope, newFolder, nodeCase, run } = require('./support/processes');
 
 async function agentWithStore(t, state = newFolder()) {
   return Object.assign(await startAgent(t, { flags: ['--state-dir', state] }), { state });
@@ -17,7 +17,8 @@ async function agentWithStore(t, state = newFolder()) {
 test('SIGKILL the program, SIGKILL the agent, restart the agent: the incident is there, whole', async (t) => {
   const agent = await agentWithStore(t);
   const app = agent.watch(nodeCase('faults', 'forever'));
-  await storedWhen(agent, (each) => each.culprit);
+  const line = lineOf(fixture('faults.js'), '// Line: neverReturns');
+  await storedWhen(agent, (each) => each.culprit?.line === line);
   await app.stop('SIGKILL');
   const before = await storedWhen(agent, (each) => each.state === 'process_died');
   await agent.process.stop('SIGKILL');
@@ -36,7 +37,8 @@ test('SIGKILL the program, SIGKILL the agent, restart the agent: the incident is
   const table = await complete([loopscope, 'incidents', '--dir', agent.dir]);
   assert.match(table.stdout, new RegExp(`^${before.id} .* process_died +1 +cpu +neverReturns \\(`, 'm'));
   const page = await complete([loopscope, 'show', ` ${before.id.toUpperCase()}\r`, '--state-dir', agent.state]);
-  assert.match(page.stdout, /until the process died: neverReturns[^]*on the CPU[^]*Stack, 100% of the time/);
+  assert.match(page.stdout, /until the process died: neverReturns[^]*on the CPU/);
+  assert.match(page.stdout, new RegExp(`^Stack, \\d+% of the time .*\\n  neverReturns \\(.*:${line}\\)$`, 'm'));
   const missing = await complete([loopscope, 'show', 'nothing', '--dir', agent.dir]);
   assert.deepEqual([missing.status, missing.stderr], [1, 'loopscope: no stored incident has the id "nothing"\n']);
 });

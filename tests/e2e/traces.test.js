@@ -67,11 +67,10 @@ test("the log alone, and OTLP alone, name forever's line after both are killed a
   await Promise.all([agent.process.stop('SIGKILL'), app.stop('SIGKILL')]);
   fs.rmSync(`${agent.dir}/loopscope`, { recursive: true });
 
-  const [file, line] = [fixture('faults.js'), lineOf(fixture('faults.js'), '// Line: neverReturns')];
-  assert.deepEqual(
-    ['function.name', 'file.path', 'line.number'].map((key) => attributes[`code.${key}`]),
-    ['neverReturns', file, line],
-  );
+  const [name, file, line] = ['function.name', 'file.path', 'line.number'].map((key) => attributes[`code.${key}`]);
+  assert.deepEqual([name, file], ['neverReturns', fixture('faults.js')]);
+  // The first samples may find V8 compiling the loop, which is a native call.
+  assert.ok([lineOf(file, 'function neverReturns'), lineOf(file, '// Line: neverReturns')].includes(line), `${line}`);
   assert.match(attributes['code.stacktrace'], /^at neverReturns/);
   assert.match(
     agent.process.stderr,
