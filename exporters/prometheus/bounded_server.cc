@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <atomic>
 #include <future>
 #include <list>
 
@@ -10,11 +11,17 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+/// The thread that accepts connections answers one itself only to refuse it.
+thread_local bool is_acceptor = false;
+
+/// The limit is applied here, so that it is the latest connection that is refused, and a refusal costs no thread.
 class ThreadEach final : public httplib::TaskQueue {
  public:
   void enqueue(std::function<void()> serve) override {
     threads_.remove_if(
         [](const auto& thread) { return thread.wait_for(std::chrono::seconds{0}) == std::future_status::ready; });
+    is_acceptor = true;
+    if (threads_.size() >= BoundedServer::kMostConnections) return serve();
     threads_.push_back(std::async(std::launch::async, std::move(serve)));
   }
   void shutdown() override { threads_.clear(); }
@@ -83,7 +90,7 @@ BoundedServer::BoundedServer(std::function<void(const char*)> refused) : refused
 }
 
 bool BoundedServer::process_and_close_socket(socket_t socket) {
-  if (++connections_ > kMostConnections) {
+  if (is_acceptor) {
     refused_("too many connections to the metrics port are open already");
     constexpr std::string_view kBusy =
         "HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
@@ -96,7 +103,6 @@ bool BoundedServer::process_and_close_socket(socket_t socket) {
   }
   shutdown(socket, SHUT_WR);
   close(socket);
-  --connections_;
   return true;
 }
 

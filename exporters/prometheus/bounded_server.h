@@ -2,7 +2,6 @@
 
 #include <httplib.h>
 
-#include <atomic>
 #include <chrono>
 #include <functional>
 
@@ -12,7 +11,7 @@ namespace loopscope::prometheus {
 /// each connection a thread, one request, a size limit and a deadline, so that no client can hold up another.
 class BoundedServer final : public httplib::Server {
  public:
-  static constexpr int kMostConnections = 128;
+  static constexpr std::size_t kMostConnections = 128;
   static constexpr std::size_t kLargestRequest = 16 * 1024;
   static constexpr std::chrono::seconds kDeadline{10};
 
@@ -26,7 +25,6 @@ class BoundedServer final : public httplib::Server {
   bool process_and_close_socket(socket_t socket) override;
 
   std::function<void(const char*)> refused_;
-  std::atomic<int> connections_{0};
 };
 
 }  // namespace loopscope::prometheus

@@ -83,11 +83,14 @@ test('stuck scrapers block no other, and past the limits the refusal is quick an
   await stuck(`GET /metrics HTTP/1.1\r\nX: ${'x'.repeat(1e6)}`);
   await agent.scrapeWhen((now) => refusals(now, 'limit') === 1);
 
-  for (let i = 0; i < 40; i++) await stuck('');
-  assert.match(String((await once(await stuck(''), 'data'))[0]), /^HTTP\/1.1 503/);
+  // 128 are served at once, so 12 of these 140 are not.
+  const answers = [];
+  for (let i = 0; i < 40; i++) (await stuck('')).once('data', (answer) => answers.push(String(answer)));
+  await until(() => answers.length >= 12, 'the refusals');
+  for (const answer of answers) assert.match(answer, /^HTTP\/1.1 503/);
   sockets.forEach((socket) => socket.destroy());
   await until(async () => (await get(agent.urls[0]).catch(() => ({}))).status === 200, 'room again');
-  assert.ok(refusals(await agent.scrape(), 'limit') > 10);
+  assert.ok(refusals(await agent.scrape(), 'limit') >= 1 + 12);
 });
 
 test('past the limits on streams and on request size, gRPC refuses', async (t) => {
