@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
@@ -61,18 +62,24 @@ struct Ring {
     return std::nullopt;
   }
 
-  /// Visits the records from `cursor` on and moves it to the end. Returns how many were overwritten first.
+  /// Visits the records from `cursor` on and moves it to the end. Returns how many it missed.
   /// The work is bounded by the ring's size, whatever `written` claims.
   template <class Visitor>
   std::uint64_t drain(std::uint64_t& cursor, Visitor&& visit) const {
     const std::uint64_t end = count();
     if (end <= cursor) return 0;
     std::uint64_t missed = end - cursor > kReadable ? end - cursor - kReadable : 0;
-    for (cursor += missed; cursor != end; ++cursor) {
+    cursor += missed;
+    for (std::uint64_t leap = 1; cursor != end;) {
       if (const auto record = read(cursor)) {
         visit(*record);
+        ++cursor;
       } else {
-        ++missed;
+        // Ever further, or a reader that is slower than the writer would trail it and get nothing.
+        leap = std::min(leap, end - cursor);
+        missed += leap;
+        cursor += leap;
+        leap *= 2;
       }
     }
     return missed;
