@@ -58,8 +58,11 @@ test('a stripped program that has been deleted gives module, offset and build id
   agent.watch(['sh', '-c', 'exec 3<"$0"; rm "$0"; exec /proc/self/fd/3 poll_forever', program], {
     env: { UNATTACHED: '1' },
   });
-  const { stacks } = await storedWhen(agent, (each) => each.stacks.length > 0);
-  const frame = stacks[0].frames.find(({ module }) => module.startsWith(program));
+  // A sample in a PLT stub or the vDSO may end at its first frame.
+  const isOfProgram = ({ module }) => module.startsWith(program);
+  const throughProgram = ({ stacks }) => stacks.find((stack) => stack.frames.some(isOfProgram));
+  const { frames } = throughProgram(await storedWhen(agent, throughProgram));
+  const frame = frames.find(isOfProgram);
   assert.equal(frame.build_id, notes.match(/Build ID: (\w+)/)[1]);
   const { stdout } = await complete([
     'addr2line',
@@ -69,7 +72,7 @@ test('a stripped program that has been deleted gives module, offset and build id
   ]);
   assert.match(stdout, /^(spin|clock_ms|never_returns|\?\?)\n/);
   assert.ok(
-    stacks[0].frames.some((each) => each.function === 'uv_run'),
+    frames.some((each) => each.function === 'uv_run'),
     'it unwinds through the stripped frames',
   );
 });
