@@ -1,5 +1,6 @@
 # Node itself supplies the libuv, V8 and Node-API symbols when it loads the addon.
-add_library(loopcore_node MODULE addon.cc heap_reader.cc node_probe.cc script_sampler.cc source_maps.cc)
+add_library(loopcore_node MODULE 
+  addon.cc atomics_wait.cc heap_reader.cc held_values.cc node_probe.cc script_sampler.cc source_maps.cc)
 target_link_libraries(loopcore_node PRIVATE loopcore_probe)
 loopcore_guest_module(loopcore_node)
 
@@ -9,7 +10,8 @@ set_target_properties(loopcore_node PROPERTIES
   UNITY_BUILD ON OUTPUT_NAME loopscope PREFIX "" SUFFIX .node LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 
 # Each comes after those that it requires.
-foreach(script existing.cjs find-scheduler.cjs requests.cjs scheduler-hooks.cjs service.cjs attach.cjs)
+foreach(script existing.cjs find-scheduler.cjs unseen.cjs requests.cjs referenced-timers.cjs timer-hooks.cjs
+    immediate-hooks.cjs tick-hooks.cjs service.cjs attach.cjs)
   file(READ ${script} text)
   string(APPEND parts "part('./${script}', (function (module, require) {\n${text}}));\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})

@@ -15,14 +15,62 @@ std::string text_property(napi_env env, napi_value object, const char* name) {
   return whole_text_of(env, property(env, object, name));
 }
 
+/// Null unless the property is a typed array.
+template <class Element>
+const Element* elements_of(napi_env env, napi_value object, const char* name) {
+  void* elements = nullptr;
+  napi_get_typedarray_info(env, property(env, object, name), nullptr, nullptr, &elements, nullptr, nullptr);
+  return static_cast<const Element*>(elements);
+}
+
 SchedulerHooks hooks_from(napi_env env, napi_value options) {
-  void* info = nullptr;
-  if (napi_get_typedarray_info(env, property(env, options, "immediateInfo"), nullptr, nullptr, &info, nullptr,
-                               nullptr) != napi_ok) {
-    return {};
+  const auto* immediate_info = elements_of<std::uint32_t>(env, options, "immediateInfo");
+  if (immediate_info == nullptr) return {};
+  return {immediate_info,
+          elements_of<std::int32_t>(env, options, "referencedTimers"),
+          property(env, options, "held"),
+          property(env, options, "dictionary"),
+          property(env, options, "runningCallback"),
+          property(env, options, "nextImmediate")};
+}
+
+/// Where things are in the arrays that JavaScript shares with the addon and the agent.
+napi_value indices(napi_env env) {
+  const auto depth = [](Queue queue) { return static_cast<std::size_t>(queue) * sizeof(segment::QueueGauge) / 4; };
+  const auto held = [](Held place) { return static_cast<std::size_t>(place); };
+  const std::initializer_list<std::pair<const char*, std::size_t>> all{
+      {"NOW", offsetof(Exchange, now_ms) / 8},
+      {"DUE", offsetof(Exchange, due_ms) / 8},
+      {"DELAY", offsetof(Exchange, delay_ms) / 8},
+      {"SHAPE", offsetof(Exchange, shape) / 8},
+      {"FIRST_DUE", offsetof(Exchange, first_due_ms) / 8},
+      {"FIRST_DUE_BUT_NEWEST", offsetof(Exchange, first_due_but_newest_ms) / 8},
+      {"REFERENCED_TIMERS", offsetof(Exchange, referenced_timers) / 8},
+      {"TIMERS", depth(Queue::kTimers)},
+      {"IMMEDIATES", depth(Queue::kImmediates)},
+      {"TICKS", depth(Queue::kNextTick)},
+      {"PEAK", offsetof(segment::QueueGauge, peak) / 4},
+      {"DRAINED_TICKS", offsetof(segment::Drained, ticks) / 4},
+      {"TIMER_CALLBACK", held(Held::kTimerCallback)},
+      {"REQUEST", held(Held::kRequest)},
+      {"METHOD", held(Held::kMethod)},
+      {"URL", held(Held::kUrl)},
+      {"RAW_HEADERS", held(Held::kRawHeaders)},
+      {"RUNNING", held(Held::kRunningImmediate)},
+      {"RUNNING_CALLBACK", held(Held::kRunningImmediateCallback)},
+      {"QUEUED", held(Held::kQueuedImmediate)},
+      {"QUEUED_CALLBACK", held(Held::kQueuedImmediateCallback)},
+      {"INSPECTED", held(Held::kInspected)},
+      {"ATOMICS_WAIT", held(Held::kAtomicsWait)},
+      {"HELD", held(Held::kCount)}};
+  napi_value object = nullptr;
+  napi_create_object(env, &object);
+  for (const auto& [name, index] : all) {
+    napi_value number = nullptr;
+    napi_create_uint32(env, static_cast<std::uint32_t>(index), &number);
+    napi_set_named_property(env, object, name, number);
   }
-  return {static_cast<std::uint32_t*>(info), property(env, options, "runningCallback"),
-          property(env, options, "releaseCallbacks")};
+  return object;
 }
 
 void set_flag(napi_env env, napi_value object, const char* name, bool flag) {
@@ -64,6 +112,7 @@ napi_value attach(napi_env env, napi_callback_info call) {
     share(env, addon, "queues", probe->loop_probe().segment().queues);
     share(env, addon, "drained", probe->loop_probe().segment().drained);
     set_flag(env, addon, "seesPhases", probe->loop_probe().sees_phases());
+    set_flag(env, addon, "takesHooks", probe->has_scheduler_hooks());
   } catch (const AttachError& error) {
     napi_throw_error(env, error.error_number() == EEXIST ? "EEXIST" : nullptr, error.what());
   } catch (const std::exception& error) {
@@ -72,12 +121,13 @@ napi_value attach(napi_env env, napi_callback_info call) {
   return nullptr;
 }
 
-napi_value start_sampling(napi_env env, napi_callback_info call) {
-  std::array<napi_value, 2> arguments{};
-  std::size_t count = arguments.size();
-  napi_get_cb_info(env, call, &count, arguments.data(), nullptr, nullptr);
+template <void (NodeProbe::*Method)(napi_value)>
+napi_value with_argument(napi_env env, napi_callback_info call) {
+  napi_value argument = nullptr;
+  std::size_t count = 1;
+  napi_get_cb_info(env, call, &count, &argument, nullptr, nullptr);
   try {
-    if (NodeProbe* probe = NodeProbe::of_this_thread()) probe->start_sampling(arguments[0], arguments[1]);
+    if (NodeProbe* probe = NodeProbe::of_this_thread()) (probe->*Method)(argument);
   } catch (const std::exception& error) {
     napi_throw_error(env, nullptr, error.what());
   }
@@ -106,7 +156,11 @@ extern "C" __attribute__((visibility("default"))) napi_value napi_register_modul
     return nullptr;
   }
   set_function(env, exports, "attach", &attach);
-  set_function(env, exports, "startSampling", &start_sampling);
+  set_function(env, exports, "startSampling", &with_argument<&NodeProbe::start_sampling>);
+  set_function(env, exports, "observeParking", &with_argument<&NodeProbe::observe_parking>);
+  napi_set_named_property(env, exports, "indices", indices(env));
+  set_hook<&NodeProbe::read_shape>(env, exports, "readShape", new_function);
+  set_hook<&NodeProbe::check_request_handover>(env, exports, "checkRequestHandover", new_function);
   set_hook<&NodeProbe::read_clock>(env, exports, "readClock", new_function);
   set_hook<&NodeProbe::timer_fires>(env, exports, "timerFires", new_function);
   set_hook<&NodeProbe::callback_threw>(env, exports, "callbackThrew", new_function);

@@ -1,23 +1,31 @@
 /** The exports of loopscope.node. */
 export interface Addon {
   readonly isMainThread: boolean;
+  /** Into the arrays of `Shared`. addon.cc lists them. */
+  readonly indices: Readonly<Record<string, number>>;
   /** Starts watching this thread's loop. Throws, with the code EEXIST if it is watched already. */
   attach(options: AttachOptions): void;
-  /** Must be called directly by `landmark`, a function of that name. `request` is requests.cjs's `serving`. */
-  startSampling(landmark: Function, request: unknown[]): void;
+  /** Must be called directly by `landmark`, a function of that name. */
+  startSampling(landmark: Function): void;
+  /** `tryWait` calls the Atomics.wait that is held, with a timeout in milliseconds. */
+  observeParking(tryWait: (timeoutMs: number) => void): void;
   /** Writes the time into `exchange`. */
   readClock(): void;
+  /** Takes the object that is held to be inspected, and writes its shape into `exchange`. */
+  readShape(): void;
   /** Begins the callback of the timer described in `exchange`, and writes the time there. */
   timerFires(): void;
   callbackThrew(): void;
+  /** Must be called directly by the subscriber that has just held a request. */
+  checkRequestHandover(): void;
 
   // These exist after `attach`.
   readonly exchange: ArrayBuffer;
-  /** The segment's queue gauges: a depth and a peak for each queue. */
   readonly queues: ArrayBuffer;
-  /** The segment's running counts of ticks and microtasks. */
   readonly drained: ArrayBuffer;
   readonly seesPhases: boolean;
+  /** False if V8's arrays are not as expected. */
+  readonly takesHooks: boolean;
 }
 
 export interface AttachOptions {
@@ -25,6 +33,30 @@ export interface AttachOptions {
   serviceVersion: string;
   nodeVersion: string;
   immediateInfo?: Uint32Array;
-  runningCallback?(isTimer: boolean): unknown;
-  releaseCallbacks?(immediatesToo: boolean): void;
+  referencedTimers?: Int32Array;
+  held: unknown[];
+  dictionary: object;
+  runningCallback(): unknown;
+  nextImmediate(): void;
+}
+
+/** What every hook works with. */
+export interface Shared {
+  addon: Addon;
+  exchange: Float64Array;
+  /** See held_values.h. No hook keeps a value of the program's anywhere else. */
+  held: any[];
+  /** The segment's queue gauges. */
+  queues: Int32Array;
+  /** Raises that queue's peak too. */
+  setDepth(queue: number, depth: number): void;
+  unseen: Unseen;
+}
+
+/** Ways to read an object that no getter or Proxy can see. */
+export interface Unseen {
+  /** What is behind any Proxies. */
+  targetOf<Value extends object>(value: Value): Value;
+  /** The reader gives the object itself if those are its own plain properties, and otherwise a copy of what is. */
+  readerOf<Value>(keys: (string | symbol)[]): (value: unknown) => Value;
 }

@@ -1,49 +1,93 @@
+// No hook calls the program's code, reads its values where a getter or Proxy could see that, or uses a global that it
+// could replace.
 'use strict';
 
 const { describeService } = require('./service.cjs');
 const { findScheduler } = require('./find-scheduler.cjs');
-const { followRequests, serving } = require('./requests.cjs');
-const { hookScheduler } = require('./scheduler-hooks.cjs');
+const { hookImmediates } = require('./immediate-hooks.cjs');
+const { followRequests } = require('./requests.cjs');
+const { hookTicks } = require('./tick-hooks.cjs');
+const { hookTimers } = require('./timer-hooks.cjs');
+const { unseenReading } = require('./unseen.cjs');
+
+/** @import { Addon, Shared } from './addon' */
+/** @import { Scheduler } from './node-internals' */
+
+/** @type {(scheduler: Scheduler, addon: Addon, held: unknown[]) => ReturnType<typeof hookImmediates>} */
+function hookScheduler(scheduler, addon, held) {
+  const { PEAK } = addon.indices;
+  const exchange = new Float64Array(addon.exchange);
+  const queues = new Int32Array(addon.queues);
+  /** @type {Shared} */
+  const shared = {
+    addon,
+    exchange,
+    held,
+    queues,
+    setDepth(queue, depth) {
+      queues[queue] = depth;
+      if (depth > queues[queue + PEAK]) queues[queue + PEAK] = depth;
+    },
+    unseen: unseenReading(scheduler.getProxyDetails, addon, exchange, held),
+  };
+  hookTimers(scheduler, shared);
+  hookTicks(scheduler, shared, followRequests(shared));
+  return hookImmediates(scheduler, shared);
+}
+
+/** @type {(addon: Addon, held: unknown[]) => void} */
+function observeParking(addon, held) {
+  if (typeof SharedArrayBuffer !== 'function') return;
+  const cell = new Int32Array(new SharedArrayBuffer(4));
+  held[addon.indices.ATOMICS_WAIT] = Atomics.wait;
+  addon.observeParking((timeoutMs) => Atomics.wait(cell, 0, 0, timeoutMs));
+}
 
 /**
  * Puts the probe into this thread's loop.
  * @returns {string | undefined} what it cannot record here, if anything
  */
 function attach() {
-  const loaded = { exports: /** @type {import('./addon').Addon} */ ({}) };
+  const loaded = { exports: /** @type {Addon} */ ({}) };
   process.dlopen(loaded, `${__dirname}/loopscope.node`);
   const addon = loaded.exports;
+  const { HELD, INSPECTED, TIMER_CALLBACK } = addon.indices;
 
-  let limitation;
+  /** @type {unknown} */
+  let whyNoHooks = "this build of V8's arrays is unknown";
   let scheduler;
   try {
     scheduler = findScheduler();
   } catch (error) {
-    // The parent process of `node --test` has no inspector, and runs none of the program.
-    if (!process.execArgv.includes('--test')) limitation = `timers and JavaScript queues are not recorded: ${error}`;
+    whyNoHooks = error;
   }
 
-  /** @type {ReturnType<typeof hookScheduler> | undefined} */
-  let hooks;
+  const held = new Array(HELD).fill(0);
+  held[INSPECTED] = Object.create(null);
+  /** @type {ReturnType<typeof hookImmediates> | undefined} */
+  let immediates;
   const service = addon.isMainThread ? describeService() : { name: '', version: '' };
   addon.attach({
     serviceName: service.name,
     serviceVersion: service.version,
     nodeVersion: process.versions.node,
     immediateInfo: scheduler?.immediateInfo,
-    runningCallback: (isTimer) => hooks?.runningCallback(isTimer),
-    releaseCallbacks: (immediatesToo) => hooks?.releaseCallbacks(immediatesToo),
+    referencedTimers: scheduler?.referencedTimers,
+    held,
+    dictionary: held[INSPECTED],
+    runningCallback: () => held[TIMER_CALLBACK] || immediates?.running(),
+    nextImmediate: () => immediates?.next(),
   });
-  if (scheduler) {
-    hooks = hookScheduler(scheduler, addon);
-    followRequests();
-  }
+  if (scheduler && addon.takesHooks) immediates = hookScheduler(scheduler, addon, held);
   (function landmark() {
-    addon.startSampling(landmark, serving);
+    addon.startSampling(landmark);
   })();
+  if (!addon.isMainThread) observeParking(addon, held);
 
   if (!addon.seesPhases) return `libuv ${process.versions.uv} is unknown, so phases and callbacks are not recorded`;
-  return limitation;
+  // The parent process of `node --test` has no inspector, and runs none of the program.
+  if (immediates || process.execArgv.includes('--test')) return undefined;
+  return `timers and JavaScript queues are not recorded: ${whyNoHooks}`;
 }
 
 module.exports = { attach };

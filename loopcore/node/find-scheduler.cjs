@@ -6,6 +6,7 @@
 'use strict';
 
 const HANDOVER = 'loopscope.handover';
+const UNEXPECTED = "Node's scheduler is not as expected; if another --require replaces it, load loopscope first";
 
 /**
  * @typedef {{ dispatch(message: string): void, disconnect(): void }} Connection
@@ -31,7 +32,7 @@ function connectionClass() {
 }
 
 /**
- * @param {Function[]} functions
+ * @param {((earlier: Record<string, any>[]) => Function)[]} functions each may come from an earlier one's module
  * @returns {Record<string, any>[]} the variables of the module that defines each
  */
 function scopesOf(functions) {
@@ -55,10 +56,13 @@ function scopesOf(functions) {
   try {
     const handover = `globalThis['${HANDOVER}']`;
     for (const index of functions.keys()) {
-      const { objectId } = ask('Runtime.evaluate', { expression: `${handover}.functions[${index}]` }).result;
-      const list = propertiesOf(objectId).internalProperties.find(
+      const { objectId } = ask('Runtime.evaluate', {
+        expression: `${handover}.functions[${index}](${handover}.scopes)`,
+      }).result;
+      const list = (objectId && propertiesOf(objectId).internalProperties)?.find(
         (/** @type {{ name: string }} */ property) => property.name === '[[Scopes]]',
       );
+      if (!list) throw new Error(UNEXPECTED);
       ask('Runtime.callFunctionOn', {
         objectId: list.value.objectId,
         functionDeclaration: `function () { ${handover}.scopes.push(this[0].object); }`,
@@ -76,16 +80,40 @@ function scopesOf(functions) {
  * @returns {import('./node-internals').Scheduler}
  */
 function findScheduler() {
-  const onUncaught = Reflect.get(process, '_fatalException');
-  const [timers, ticks, execution] = scopesOf([require('node:timers').clearImmediate, process.nextTick, onUncaught]);
-  const { L: lists, timerListMap, immediateQueue, immediateInfo } = timers ?? {};
-  const tickQueue = ticks?.queue;
-  const methods = [lists?.append, lists?.remove, lists?.peek, immediateQueue?.append, immediateQueue?.remove];
-  methods.push(tickQueue?.push, tickQueue?.shift);
-  if (!methods.every((method) => typeof method === 'function') || !timerListMap || immediateInfo?.length !== 3) {
-    throw new Error("Node's scheduler is not as expected; if another --require replaces it, load loopscope first");
+  const [timers, timerInternals, ticks, execution, inspect] = scopesOf([
+    () => require('node:timers').clearImmediate,
+    ([{ decRefCount }]) => decRefCount,
+    () => process.nextTick,
+    () => Reflect.get(process, '_fatalException'),
+    () => require('node:util').inspect,
+  ]);
+  const { L: lists, timerListMap, immediateQueue, immediateInfo, kRefed } = timers;
+  const { timeoutInfo: referencedTimers } = timerInternals;
+  const { queue: tickQueue, initHooksExist } = ticks;
+  const { getProxyDetails } = inspect;
+  const afterUncaught = execution.noop;
+  const functions = [lists?.append, lists?.remove, lists?.peek, immediateQueue?.append, immediateQueue?.remove];
+  functions.push(tickQueue?.push, tickQueue?.shift, initHooksExist, getProxyDetails);
+  const hasData = timerListMap && immediateInfo?.length === 3 && referencedTimers?.length === 1 && kRefed;
+  if (
+    !hasData ||
+    !functions.every((each) => typeof each === 'function') ||
+    getProxyDetails(new Proxy(lists, {}), false) !== lists
+  ) {
+    throw new Error(UNEXPECTED);
   }
-  return { lists, timerListMap, immediateQueue, immediateInfo, tickQueue, afterUncaught: execution?.noop };
+  return {
+    lists,
+    timerListMap,
+    immediateQueue,
+    immediateInfo,
+    tickQueue,
+    afterUncaught,
+    referencedTimers,
+    kRefed,
+    initHooksExist,
+    getProxyDetails,
+  };
 }
 
 module.exports = { findScheduler };

@@ -18,10 +18,7 @@ constexpr std::size_t kScriptName = 2;
 constexpr std::size_t kScriptLineOffset = 3;
 constexpr std::size_t kScopeLocalCount = 3;
 constexpr std::int64_t kMostInlineLocalNames = 75;
-constexpr std::size_t kArrayElements = 2;
-constexpr std::size_t kArrayLength = 3;
 
-constexpr bool is_object(Tagged word) { return (word & 3U) == 1; }
 constexpr bool is_integer(Tagged word) { return static_cast<std::uint32_t>(word) == 0; }
 constexpr std::int64_t integer(Tagged word) { return static_cast<std::int64_t>(word) >> 32; }
 
@@ -131,7 +128,7 @@ std::string HeapReader::text(Tagged string, std::size_t most) {
 
 Tagged HeapReader::element(Tagged array, std::size_t index) {
   const bool is_within = static_cast<std::int64_t>(index) < integer(field(array, kArrayLength));
-  return is_within ? field(field(array, kArrayElements), 2 + index) : 0;
+  return is_within ? field(field(array, kArrayElements), kFirstElement + index) : 0;
 }
 
 std::uintptr_t HeapReader::exit_frame() const { return read_own<std::uintptr_t>(exit_frame_field_); }

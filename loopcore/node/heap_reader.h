@@ -17,12 +17,18 @@ namespace loopcore::node {
 /// A word of V8's heap or stack: a small integer, or an object's address plus one.
 using Tagged = std::uintptr_t;
 
+// Indices of words, in an array and in its elements.
+inline constexpr std::size_t kArrayElements = 2;
+inline constexpr std::size_t kArrayLength = 3;
+inline constexpr std::size_t kFirstElement = 2;
+
+constexpr bool is_object(Tagged word) { return (word & 3U) == 1; }
 inline Tagged tagged(napi_value value) { return *reinterpret_cast<const Tagged*>(value); }
 
 /// Reads JavaScript frames from outside, while their thread is in a native call and V8 can answer no question.
 ///
-/// It calls nothing of V8, and every read but owner_of() goes through the kernel. So if the thread moves on meanwhile,
-/// the result may be wrong, but nothing can crash. The caller must check that it did not.
+/// It calls nothing of V8, and every read from another thread goes through the kernel. So if the thread moves on
+/// meanwhile, the result may be wrong, but nothing can crash. The caller must check that it did not.
 class HeapReader {
  public:
   /// Finds where this version of V8 keeps things, by looking for what is known of `landmark`: a function of that name,
@@ -31,6 +37,11 @@ class HeapReader {
 
   /// Zero unless JavaScript has called into C++. Otherwise it changes with the caller's depth.
   [[nodiscard]] std::uintptr_t exit_frame() const;
+
+  /// The same for the isolate's own thread, with no system call.
+  [[nodiscard]] const Tagged* own_exit_frame() const {
+    return *reinterpret_cast<const Tagged* const*>(exit_frame_field_);  // NOLINT(performance-no-int-to-ptr)
+  }
 
   /// The innermost first. It takes microseconds, and its result stays good until the next GC.
   static std::vector<Tagged> functions_above(std::uintptr_t exit_frame);

@@ -7,10 +7,18 @@ export interface Scheduler {
   tickQueue: TickQueue;
   /** What Node passes to setImmediate once an 'uncaughtException' handler has returned. */
   afterUncaught: unknown;
+  /** Holds how many timers keep the loop alive. Each of them has this key set. */
+  referencedTimers: Int32Array;
+  kRefed: symbol;
+  /** Whether an async hook is given each new resource. */
+  initHooksExist(): boolean;
+  /** A Proxy's target, null if it is revoked, and undefined for any other value. */
+  getProxyDetails(value: unknown, withHandler: false): unknown;
 }
 
 export interface Linked {
   _idleNext: Linked | null;
+  _idlePrev: Linked | null;
 }
 
 export interface TimerList extends Linked {
@@ -32,18 +40,18 @@ export interface LinkedLists {
 }
 
 export interface Immediate {
+  _idleNext: Immediate | null;
   _onImmediate: unknown;
-  _destroyed: boolean;
 }
 
 export interface ImmediateQueue {
+  head: Immediate | null;
   tail: Immediate | null;
   append(immediate: Immediate): void;
   remove(immediate: Immediate): void;
 }
 
 export interface Tick {
-  callback: Function;
   args: unknown[] | undefined;
 }
 

@@ -27,11 +27,14 @@ napi_status napi_add_env_cleanup_hook(napi_env, void (*hook)(void*), void* data)
 napi_status napi_call_function(napi_env, napi_value self, napi_value function, std::size_t count,
                                const napi_value* arguments, napi_value* result);
 napi_status napi_close_handle_scope(napi_env, napi_handle_scope);
+napi_status napi_create_double(napi_env, double, napi_value* result);
 napi_status napi_create_external_arraybuffer(napi_env, void* data, std::size_t size, void* finalize, void* hint,
                                              napi_value* result);
 napi_status napi_create_function(napi_env, const char* name, std::size_t size, napi_callback, void* data,
                                  napi_value* result);
+napi_status napi_create_object(napi_env, napi_value* result);
 napi_status napi_create_reference(napi_env, napi_value, std::uint32_t count, napi_ref* result);
+napi_status napi_create_uint32(napi_env, std::uint32_t, napi_value* result);
 napi_status napi_delete_reference(napi_env, napi_ref);
 napi_status napi_get_and_clear_last_exception(napi_env, napi_value* result);
 napi_status napi_get_boolean(napi_env, bool, napi_value* result);

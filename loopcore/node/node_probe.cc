@@ -1,5 +1,6 @@
 #include "loopcore/node/node_probe.h"
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -21,15 +22,16 @@ Nanos from_ms(double ms) { return std::chrono::duration_cast<Nanos>(Milliseconds
 NodeProbe::NodeProbe(napi_env env, uv_loop_t& loop, const ProcessDescription& process, const SchedulerHooks& hooks)
     : env_(env),
       immediate_info_(hooks.immediate_info),
+      referenced_timers_(hooks.referenced_timers),
+      held_(HeldValues::share(isolate_, hooks.held, hooks.dictionary)),
       probe_(linked_libuv(), loop,
              {.process = process,
               .host_reports_callbacks = true,
-              .host_abilities = segment::kGcPauses | (has_scheduler_hooks() ? segment::kTimerLateness : 0U),
-              .quiet_moments = this}) {
+              .host_abilities = segment::kGcPauses | (has_scheduler_hooks() ? segment::kTimerLateness : 0U)}) {
   on_this_thread = this;
   if (has_scheduler_hooks()) {
     napi_create_reference(env, hooks.running_callback, 1, &running_callback_);
-    napi_create_reference(env, hooks.release_callbacks, 1, &release_callbacks_);
+    napi_create_reference(env, hooks.next_immediate, 1, &next_immediate_);
     if (probe_.sees_phases()) recorder_.set_namer(this);
   }
   v8::add_before_call(isolate_, &on_call);
@@ -39,6 +41,7 @@ NodeProbe::NodeProbe(napi_env env, uv_loop_t& loop, const ProcessDescription& pr
 }
 
 NodeProbe::~NodeProbe() {
+  if (observes_sleeps_) observe_sleeps(nullptr);
   probe_.set_stack_source(nullptr);
   v8::remove_before_call(isolate_, &on_call);
   v8::remove_after_microtasks(isolate_, &on_microtasks_drained, this);
@@ -46,19 +49,26 @@ NodeProbe::~NodeProbe() {
   v8::remove_after_gc(isolate_, &on_gc_end, this);
   if (has_scheduler_hooks()) {
     napi_delete_reference(env_, running_callback_);
-    napi_delete_reference(env_, release_callbacks_);
+    napi_delete_reference(env_, next_immediate_);
   }
   on_this_thread = nullptr;
 }
 
 NodeProbe* NodeProbe::of_this_thread() { return on_this_thread; }
 
-void NodeProbe::start_sampling(napi_value landmark, napi_value request_holder) {
-  sampler_.start(landmark, request_holder);
+void NodeProbe::start_sampling(napi_value landmark) {
+  sampler_.start(landmark);
   probe_.set_stack_source(&sampler_);
 }
 
 void NodeProbe::tell_time(Instant at) { exchange_.now_ms = static_cast<double>((at - attached_at_).count()) * 1e-6; }
+
+void NodeProbe::read_shape() {
+  // A full GC may give an address to another shape. Addresses have 48 bits, and a double holds 53.
+  const Tagged shape = held_->take_shape();
+  exchange_.shape = shape == 0 ? std::numeric_limits<double>::quiet_NaN()
+                               : static_cast<double>(static_cast<std::int64_t>(shape / 8 | full_gcs_ % 256 << 45U));
+}
 
 void NodeProbe::timer_fires() {
   const Instant at = clock_.now();
@@ -78,11 +88,7 @@ void NodeProbe::on_call(v8::Isolate* /*isolate*/) {
 void NodeProbe::begin_callback() {
   const Phase phase = recorder_.phase();
   if (!recorder_.is_busy() || phase == Phase::kStartup) return;
-  if (has_scheduler_hooks()) {
-    if (phase == Phase::kTimers) return;  // Each timer announces itself.
-    // After an immediate throws, Node comes back for the rest of the same batch.
-    if (phase == Phase::kCheck && immediate_info_[kHasOutstanding] == 0) exchange_.batch_taken = 1;
-  }
+  if (has_scheduler_hooks() && phase == Phase::kTimers) return;  // Each timer announces itself.
   recorder_.begin_callback(clock_.now());
 }
 
@@ -91,25 +97,39 @@ void NodeProbe::on_microtasks_drained(v8::Isolate* /*isolate*/, void* self) {
 }
 
 void NodeProbe::end_callback() {
-  if (!recorder_.in_callback()) {
-    if (recorder_.is_in(Phase::kStartup)) probe_.cover_new_work();
-    return;
-  }
+  if (!recorder_.has_polled() && (recorder_.is_in(Phase::kStartup) || recorder_.is_in(Phase::kPoll)))
+    probe_.cover_new_work();
   // A microtask has queued a tick, so Node goes round again.
   if (recorder_.queue(Queue::kNextTick).depth.load(std::memory_order_relaxed) > 0) return;
+  if (!recorder_.in_callback()) return release_finished_work();
 
   const Instant at = clock_.now();
   recorder_.end_callback(at);
+  release_finished_work();
   if (recorder_.phase() != Phase::kCheck || !has_scheduler_hooks()) return;
-  const bool another_follows = immediate_info_[kHasOutstanding] != 0 && immediate_info_[kImmediateCount] > 0;
+  const bool is_within_batch = immediate_info_[kHasOutstanding] != 0;
+  const bool another_follows = is_within_batch && immediate_info_[kImmediateCount] > 0;
   recorder_.queue(Queue::kImmediates)
       .set(static_cast<std::int32_t>(immediate_info_[kImmediateCount] - (another_follows ? 1 : 0)));
   if (another_follows) recorder_.begin_callback(at);
+  if (!is_within_batch) return;
+  const HandleScope scope(env_);
+  call(next_immediate_);
+}
+
+void NodeProbe::release_finished_work() {
+  if (!has_scheduler_hooks()) return;
+  held_->release(Held::kTimerCallback, immediate_info_[kHasOutstanding] != 0  ? Held::kRawHeaders
+                                       : immediate_info_[kImmediateCount] > 0 ? Held::kRunningImmediateCallback
+                                                                              : Held::kQueuedImmediateCallback);
 }
 
 void NodeProbe::on_gc_start(v8::Isolate* /*isolate*/, int type, int /*flags*/, void* self) {
   auto& probe = *static_cast<NodeProbe*>(self);
-  if (type != v8::kScavenge) probe.sampler_.forget_functions();
+  if (type != v8::kScavenge) {
+    probe.sampler_.forget_functions();
+    ++probe.full_gcs_;
+  }
   if (probe.gc_depth_++ > 0) return;
   probe.sampler_.gc_begins_or_ends();
   probe.recorder_.begin_gc(probe.clock_.now());
@@ -122,20 +142,11 @@ void NodeProbe::on_gc_end(v8::Isolate* /*isolate*/, int /*type*/, int /*flags*/,
   probe.sampler_.gc_begins_or_ends();
 }
 
-/// Lets the program's finished callbacks be collected. Immediates that keep coming replace each other without this.
-void NodeProbe::on_quiet_moment() {
-  if (exchange_.holds_timer == 0 && exchange_.holds_immediates == 0) return;
-  const bool immediates_too = immediate_info_[kImmediateCount] == 0;
-  if (exchange_.holds_timer == 0 && !immediates_too) return;
-  const HandleScope scope(env_);
-  call(release_callbacks_, immediates_too);
-}
-
 bool NodeProbe::name_running_callback(segment::Name& name) {
   const Phase phase = recorder_.phase();
   if (phase != Phase::kTimers && phase != Phase::kCheck) return false;
   const HandleScope scope(env_);
-  napi_value function = call(running_callback_, phase == Phase::kTimers);
+  napi_value function = call(running_callback_);
   if (!is_function(env_, function)) return false;
 
   std::array<char, 1024> buffer{};
@@ -145,15 +156,43 @@ bool NodeProbe::name_running_callback(segment::Name& name) {
   return name != segment::Name{};
 }
 
+void NodeProbe::observe_parking(napi_value try_wait) {
+  observes_sleeps_ = has_scheduler_hooks() && referenced_timers_ != nullptr && sampler_.heap() != nullptr;
+  if (observes_sleeps_) observe_sleeps(this);
+  // A short wait may be over before the thread gets to sleep.
+  for (double timeout_ms = 0.02; observes_sleeps_ && callee_word_ == 0 && timeout_ms < 30; timeout_ms *= 4) {
+    napi_value timeout = nullptr;
+    napi_create_double(env_, timeout_ms, &timeout);
+    if (napi_call_function(env_, try_wait, try_wait, 1, &timeout, nullptr) != napi_ok) break;
+  }
+  note_hindrance(probe_.segment(), segment::kUnknownAtomicsWait, callee_word_ == 0);
+  if (observes_sleeps_ && callee_word_ == 0) observe_sleeps(nullptr);
+}
+
+bool NodeProbe::going_to_sleep() {
+  const Tagged* frame = gc_depth_ == 0 ? sampler_.heap()->own_exit_frame() : nullptr;
+  if (frame == nullptr) return false;
+  const Tagged wait = (*held_)[Held::kAtomicsWait];
+  if (callee_word_ != 0) return frame[callee_word_] == wait && probe_.park(first_referenced_timer());
+  // The first two words are the caller's frame and the return address.
+  constexpr std::size_t kWordsOfAFrame = 8;
+  callee_word_ = static_cast<std::size_t>(std::find(frame + 2, frame + kWordsOfAFrame, wait) - frame) % kWordsOfAFrame;
+  return false;
+}
+
+Instant NodeProbe::first_referenced_timer() const {
+  const bool is_newest_unreferenced = *referenced_timers_ < exchange_.referenced_timers;
+  const double due_ms = is_newest_unreferenced ? exchange_.first_due_but_newest_ms : exchange_.first_due_ms;
+  return *referenced_timers_ > 0 && due_ms < Exchange::kNever ? attached_at_ + from_ms(due_ms) : Instant::max();
+}
+
 /// Null if JavaScript cannot run now, as in a worker that is being terminated.
-napi_value NodeProbe::call(napi_ref function, bool argument) {
+napi_value NodeProbe::call(napi_ref function) {
   napi_value callee = nullptr;
-  napi_value flag = nullptr;
   napi_value result = nullptr;
   napi_get_reference_value(env_, function, &callee);
-  napi_get_boolean(env_, argument, &flag);
   in_own_call_ = true;
-  const napi_status status = napi_call_function(env_, callee, callee, 1, &flag, &result);
+  const napi_status status = napi_call_function(env_, callee, callee, 0, nullptr, &result);
   in_own_call_ = false;
   if (status == napi_ok) return result;
   napi_get_and_clear_last_exception(env_, &result);

@@ -5,17 +5,23 @@
 const OLDEST_NODE = 18;
 const NEWEST_NODE = 26;
 
+/** @returns {boolean} */
+function isWorker() {
+  try {
+    return !require('worker_threads').isMainThread;
+  } catch (_oldNodeOrBundle) {
+    return false;
+  }
+}
+
 /**
  * Workers stay silent, so that a process says at most one line.
  * @param {string} message
  */
 function say(message) {
-  try {
-    if (nodeMajor() >= 12 && !require('worker_threads').isMainThread) return;
-    require('fs').writeSync(2, 'loopscope: ' + message.split('\n')[0] + '\n');
-  } catch (_closedStderr) {
-    // There is nowhere left to say it.
-  }
+  // This needs no require(), which an ES module bundle lacks, and does not set up process.stderr.
+  const write = Reflect.get(process, '_rawDebug');
+  if (write && !isWorker()) write('%s', 'loopscope: ' + message.split('\n')[0]);
 }
 
 /** @returns {number} */
@@ -27,6 +33,7 @@ try {
   if (nodeMajor() < OLDEST_NODE || nodeMajor() > NEWEST_NODE) {
     throw new Error('Node ' + process.versions.node + ' is not supported, only ' + OLDEST_NODE + ' to ' + NEWEST_NODE);
   }
+  if (typeof __dirname !== 'string') throw new Error('the probe is in a bundle; make loopscope an external package');
   const limitation = require('./attach.cjs').attach();
   if (limitation) say(limitation);
 } catch (error) {

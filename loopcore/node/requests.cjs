@@ -1,4 +1,4 @@
-// Notes which HTTP request was last handed to the program, for the stack sampler to read from outside.
+// Holds the HTTP request that was last handed to the program, for the stack sampler to read from outside.
 //
 // That is the request being served only if the stack shows the handing over: parserOnIncoming for the 'request' event, or
 // endReadableNT for the body's 'end'. The sampler checks for those, and otherwise names no request.
@@ -6,63 +6,71 @@
 
 const { Existing } = require('./existing.cjs');
 
-/**
- * The method, the URL and the raw headers, or nulls. The sampler takes the path and the traceparent out of them.
- * @type {unknown[]}
- */
-const serving = [null, null, null];
+/** @import { IncomingMessage } from 'node:http' */
+/** @import { Shared } from './addon' */
+/** @import { Tick } from './node-internals' */
 
-class Served extends Existing {
+/** Routers rewrite a request's URL as they go. */
+class FirstUrl extends Existing {
   /** @type {unknown} */
   #url;
 
-  /** @type {(request: import('node:http').IncomingMessage) => void} */
-  static begin(request) {
-    // Routers rewrite request.url as they go.
-    new Served(request).#url = serving[1] = request.url;
-    serving[0] = request.method;
-    serving[2] = request.rawHeaders;
+  /** @type {(request: object, url: unknown) => void} */
+  static set(request, url) {
+    (#url in request ? request : new FirstUrl(request)).#url = url;
   }
 
-  /** @type {(stream: any) => void} */
-  static resume(stream) {
-    // Most bodies end before the next request begins.
-    if (serving[1] !== null && stream?.rawHeaders === serving[2]) return;
-    serving[1] = null;
-    if (typeof stream !== 'object' || stream === null || !(#url in stream)) return;
-    const request = /** @type {import('node:http').IncomingMessage} */ (/** @type {unknown} */ (stream));
-    serving[0] = request.method;
-    serving[1] = stream.#url;
-    serving[2] = request.rawHeaders;
+  /** @type {(value: unknown) => unknown} */
+  static get(value) {
+    return typeof value === 'object' && value !== null && #url in value ? value.#url : undefined;
   }
-}
-
-/**
- * Node's own function, once it has been seen with a request. From then on any other tick costs one comparison.
- * @type {unknown}
- */
-let endReadableNT;
-
-/** @param {import('./node-internals').Tick} tick the arguments of endReadableNT are a state and its stream */
-function tickBegins({ callback, args }) {
-  if (callback === endReadableNT) return Served.resume(args?.[1]);
-  if (endReadableNT !== undefined || args?.length !== 2) return;
-  Served.resume(args[1]);
-  if (serving[1] !== null && callback.name === 'endReadableNT') endReadableNT = callback;
 }
 
 /** Kept, because older versions of Node hold a channel weakly. */
 let channel;
 
-function followRequests() {
+/**
+ * @param {Shared} shared
+ * @returns {(tick: Tick) => void} for each tick as it begins
+ */
+function followRequests({ addon, held, unseen }) {
+  const { REQUEST, METHOD, URL, RAW_HEADERS } = addon.indices;
+  /** @type {(message: unknown) => { request: any }} */
+  const readMessage = unseen.readerOf(['request']);
+  /** @type {(request: unknown) => IncomingMessage} */
+  const readRequest = unseen.readerOf(['method', 'url', 'rawHeaders']);
+
+  /** @type {(request: unknown, fields: IncomingMessage, url: unknown) => void} */
+  function hold(request, { method, rawHeaders }, url) {
+    held[REQUEST] = request;
+    held[METHOD] = method;
+    held[URL] = typeof url === 'string' && typeof method === 'string' ? url : 0;
+    held[RAW_HEADERS] = rawHeaders;
+  }
+
+  let isChecked = false;
   channel = require('node:diagnostics_channel').channel('http.server.request.start');
-  channel.subscribe((/** @type {any} */ message) => {
+  // The program may publish anything here too.
+  channel.subscribe((message) => {
+    const { request } = readMessage(message);
+    const fields = readRequest(request);
+    hold(request, fields, fields.url);
+    if (!isChecked) addon.checkRequestHandover();
+    isChecked = true;
     try {
-      Served.begin(message.request);
+      if (fields === request) FirstUrl.set(request, fields.url);
     } catch {
-      serving[1] = null; // The program has published something of its own, or a request for the second time.
+      // It is frozen, and is named only until its handler returns.
     }
   });
+
+  // The arguments of endReadableNT are a state and its stream.
+  return ({ args }) => {
+    if (args?.length !== 2 || args[1] === held[REQUEST]) return;
+    const url = FirstUrl.get(args[1]);
+    if (url === undefined) held[REQUEST] = held[URL] = 0;
+    else hold(args[1], readRequest(args[1]), url);
+  };
 }
 
-module.exports = { followRequests, serving, tickBegins };
+module.exports = { followRequests };

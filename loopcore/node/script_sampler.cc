@@ -19,31 +19,58 @@ constexpr std::size_t kMostHeaders = 64;
 /// An interrupt or a marker may outlive the sampler that asked for it.
 thread_local ScriptSampler* this_threads_sampler = nullptr;
 
+bool is_nodes(const segment::ScriptFrame& frame) { return frame.file.view().starts_with("node:"); }
+
+/// The 'request' event, and the 'end' of a body. Their files differ between versions of Node.
 bool hands_over_request(const segment::ScriptFrame& frame) {
-  return (frame.function.view() == "parserOnIncoming" && frame.file.view() == "node:_http_server") ||
-         (frame.function.view() == "endReadableNT" && frame.file.view() == "node:internal/streams/readable");
+  return is_nodes(frame) && (frame.function.view() == "parserOnIncoming" || frame.function.view() == "endReadableNT");
+}
+
+void name_frame(napi_env env, napi_value from, segment::ScriptFrame& frame) {
+  std::array<char, 1024> buffer;
+  frame.function.assign(text_of(env, v8::frame_function(from), buffer));
+  frame.file.assign_tail(text_of(env, v8::frame_script(from), buffer));
 }
 
 }  // namespace
 
-ScriptSampler::ScriptSampler(napi_env env, v8::Isolate* isolate, segment::Segment& segment)
-    : env_(env), isolate_(isolate), segment_(segment) {
+ScriptSampler::ScriptSampler(napi_env env, v8::Isolate* isolate, segment::Segment& segment, const HeldValues* held)
+    : env_(env), isolate_(isolate), segment_(segment), held_(held) {
   this_threads_sampler = this;
 }
 
 ScriptSampler::~ScriptSampler() {
-  if (request_holder_ != nullptr) v8::dispose_global(request_holder_);
+  gc_begins_or_ends();  // The heap is about to go, so an errand must not believe what it reads there.
   this_threads_sampler = nullptr;
 }
 
-void ScriptSampler::start(napi_value landmark, napi_value request_holder) {
-  heap_ = HeapReader::calibrate(isolate_, landmark, "landmark");
-  if (!heap_) {
-    const bool can_read = read_own<void*>(reinterpret_cast<std::uintptr_t>(&isolate_)) == isolate_;
-    return note_hindrance(segment_, can_read ? segment::kUnknownHeap : segment::kUnreadableMemory, true);
-  }
-  if (&v8::globalize_word != nullptr) request_holder_ = v8::globalize_word(isolate_, tagged(request_holder));
-  if (&v8::globalize_slot != nullptr) request_holder_ = v8::globalize_slot(isolate_, request_holder);
+void ScriptSampler::start(napi_value landmark) {
+  const std::string script = whole_text_of(env_, v8::script_origin(landmark).resource_name(isolate_));
+  // Under any other name, a bundler has put the program into the same file.
+  if (script.ends_with("/attach.cjs")) shared_->own_script.assign_tail(script);
+  note_hindrance(segment_, segment::kUnknownDebugger, &v8::wait_for_debugger == nullptr);
+  shared_->heap = HeapReader::calibrate(isolate_, landmark, "landmark");
+  if (heap() != nullptr) return;
+  const bool can_read = read_own<void*>(reinterpret_cast<std::uintptr_t>(&isolate_)) == isolate_;
+  note_hindrance(segment_, can_read ? segment::kUnknownHeap : segment::kUnreadableMemory, true);
+}
+
+void ScriptSampler::check_request_handover() {
+  // The subscriber, the channel's publish(), and its caller.
+  constexpr int kDepth = 3;
+  const HandleScope scope(env_);
+  napi_value frames = v8::current_stack(isolate_, kDepth, v8::kDetailedFrames);
+  if (frames == nullptr || v8::frame_count(frames) < kDepth) return;
+  segment::ScriptFrame publisher{};
+  name_frame(env_, v8::frame_at(frames, isolate_, kDepth - 1), publisher);
+  if (!is_nodes(publisher)) return;
+  note_hindrance(segment_, segment::kUnknownHandover, !hands_over_request(publisher) || (*held_)[Held::kUrl] == 0);
+}
+
+void ScriptSampler::Taken::finish(const segment::ScriptName& own_script) {
+  const auto all = std::span(stack.frames).first(frames);
+  if (std::ranges::count_if(all, hands_over_request) != 1) stack.path = {};
+  if (!own_script.view().empty()) frames -= std::ranges::remove(all, own_script, &segment::ScriptFrame::file).size();
 }
 
 bool ScriptSampler::is_in_debugger(const Sleep& sleep) const {
@@ -65,7 +92,9 @@ bool ScriptSampler::ask() {
   if (!header) return true;
   // A native stack makes the agent load Node's symbols, which is slow. A moment between two callbacks is not worth
   // that.
-  const bool is_outside_scripts = sees_callbacks && !is_starting && progress.callback_since.load() == Instant{};
+  const bool is_parked = segment_.activity.latest().value_or(segment::Activity{}).state == segment::State::kParked;
+  const bool is_outside_scripts =
+      sees_callbacks && !is_starting && !is_parked && progress.callback_since.load() == Instant{};
   const std::pair moment{header->iteration_since, progress.callbacks.load()};
   if (is_outside_scripts) return std::exchange(last_outside_scripts_, moment) != moment;
 
@@ -87,10 +116,12 @@ void ScriptSampler::request_interrupt() {
 void ScriptSampler::glance(const Outbox& outbox) {
   if (std::exchange(connection_, outbox.connection) != outbox.connection && has_sent_) {
     has_sent_ = false;
-    source_maps_.forget();
-    if (heap_) heap_->forget_positions();
+    Outbox::defer([shared = shared_](const Outbox& /*unlocked*/) {
+      shared->source_maps.forget();
+      if (shared->heap) shared->heap->forget_positions();
+    });
   }
-  if (interrupt_ == Interrupt::kAsked && std::exchange(owes_sample_, false)) read_from_outside(outbox);
+  if (interrupt_ == Interrupt::kAsked && std::exchange(owes_sample_, false)) read_from_outside();
 }
 
 bool ScriptSampler::collect(const Outbox& outbox) {
@@ -99,7 +130,7 @@ bool ScriptSampler::collect(const Outbox& outbox) {
   const bool is_still_wanted = header && header->iteration_since == asked_in_;
   if (interrupt_ == Interrupt::kServed) {
     if (was_in_native_code_) exact_->stack.precision = ScriptStack::Precision::kAfterwards;
-    if (exact_->frames > 0 && exact_->stack.header.iteration_since == asked_in_) send(outbox, *exact_);
+    if (exact_->frames > 0 && exact_->stack.header.iteration_since == asked_in_) send_exact(outbox);
     interrupt_ = Interrupt::kNone;
     // In a loop of awaits, most interrupts are served between two microtasks, with no function on the stack.
     if (exact_->frames == 0 && is_still_wanted && !was_in_native_code_) request_interrupt();
@@ -107,43 +138,46 @@ bool ScriptSampler::collect(const Outbox& outbox) {
   return interrupt_ != Interrupt::kNone && is_still_wanted;
 }
 
-void ScriptSampler::read_from_outside(const Outbox& outbox) {
+void ScriptSampler::read_from_outside() {
   const auto header = sample_header(segment_, MessageKind::kScriptStack);
-  const std::uint32_t gc_epoch = gc_epoch_;
-  const std::uintptr_t exit_frame = heap_ ? heap_->exit_frame() : 0;
+  const std::uint32_t gc_epoch = shared_->gc_epoch;
+  const std::uintptr_t exit_frame = heap() != nullptr ? heap()->exit_frame() : 0;
   // With no exit frame the thread is in JavaScript and waiting for a core, and the interrupt will be exact.
   if (!header || gc_epoch % 2 != 0 || exit_frame == 0) return;
 
-  const auto is_still_there = [&] { return interrupt_ == Interrupt::kAsked && heap_->exit_frame() == exit_frame; };
-  const std::vector<Tagged> functions = HeapReader::functions_above(exit_frame);
+  const auto is_still_there = [&] { return interrupt_ == Interrupt::kAsked && heap()->exit_frame() == exit_frame; };
+  std::vector<Tagged> functions = HeapReader::functions_above(exit_frame);
   if (!is_still_there()) return;
 
-  const auto taken = std::make_unique<Taken>();
+  const auto taken = std::make_shared<Taken>();
   taken->stack.header = *header;
   taken->stack.precision = ScriptStack::Precision::kFunctions;
   taken->stack.interrupt = interrupts_;
-  taken->frames = heap_->describe(functions, taken->stack.frames, source_maps_);
-  add_request(*taken);
-  // If the thread has moved on, the functions are still what they were, unless a GC has moved them.
-  if (gc_epoch_ != gc_epoch) return heap_->forget_positions();
+  read_request(taken->stack);
   if (!is_still_there()) taken->stack.path = {};  // The next request may have begun.
-  was_in_native_code_ = true;
-  send(outbox, *taken);
+  was_in_native_code_ = has_sent_ = true;
+
+  // Finding a function's line may take a scan of its whole script.
+  Outbox::defer([shared = shared_, functions = std::move(functions), taken, gc_epoch](const Outbox& outbox) {
+    taken->frames = shared->heap->describe(functions, taken->stack.frames, shared->source_maps);
+    // If the thread has moved on, the functions are still what they were, unless a GC has moved them.
+    if (shared->gc_epoch != gc_epoch) return shared->heap->forget_positions();
+    taken->finish(shared->own_script);
+    shared->source_maps.send_new(outbox);
+    taken->send(outbox);
+  });
 }
 
-void ScriptSampler::add_request(Taken& taken) const {
-  ScriptStack& stack = taken.stack;
+void ScriptSampler::read_request(ScriptStack& stack) const {
   stack.method = {};
   stack.path = {};
   stack.traceparent = {};
-  const auto frames = std::span(stack.frames).first(taken.frames);
-  if (request_holder_ == nullptr || std::ranges::count_if(frames, hands_over_request) != 1) return;
-  const auto holder = read_own<Tagged>(reinterpret_cast<std::uintptr_t>(request_holder_));
-  const std::string url = HeapReader::text(HeapReader::element(holder, 1), sizeof stack.path);
+  if (held_ == nullptr || heap() == nullptr) return;
+  const std::string url = HeapReader::text(held_->read_from_outside(Held::kUrl), sizeof stack.path);
   if (!url.starts_with('/')) return;  // A whole URL may hold a password.
-  stack.method.assign(HeapReader::text(HeapReader::element(holder, 0), sizeof stack.method));
+  stack.method.assign(HeapReader::text(held_->read_from_outside(Held::kMethod), sizeof stack.method));
   stack.path.assign(url.substr(0, url.find_first_of("?#;")));
-  const Tagged headers = HeapReader::element(holder, 2);
+  const Tagged headers = held_->read_from_outside(Held::kRawHeaders);
   for (std::size_t index = 0; index < 2 * kMostHeaders; index += 2) {
     const Tagged name = HeapReader::element(headers, index);
     if (name == 0) return;
@@ -153,10 +187,14 @@ void ScriptSampler::add_request(Taken& taken) const {
   }
 }
 
-void ScriptSampler::send(const Outbox& outbox, const Taken& taken) {
+/// At once where it can, since a program that is ending may give the helper thread no other turn.
+void ScriptSampler::send_exact(const Outbox& outbox) {
   has_sent_ = true;
-  source_maps_.send_new(outbox);
-  outbox.send(taken.stack, -1, taken.stack.frames.data() + taken.frames);
+  if (!Outbox::has_errands() && !shared_->source_maps.has_new()) return exact_->send(outbox);
+  Outbox::defer([shared = shared_, taken = std::make_shared<Taken>(*exact_)](const Outbox& unlocked) {
+    shared->source_maps.send_new(unlocked);
+    taken->send(unlocked);
+  });
 }
 
 // ---- The loop's thread, inside an interrupt
@@ -184,20 +222,20 @@ void ScriptSampler::take_exact_stack() {
   const HandleScope scope(env_);
   napi_value frames = v8::current_stack(isolate_, ScriptStack::kMostFrames, v8::kDetailedFrames);
   const auto count = static_cast<unsigned>(frames != nullptr ? v8::frame_count(frames) : 0);
-  std::array<char, 1024> buffer{};
+  SourceMaps& source_maps = shared_->source_maps;
   for (unsigned i = 0; i < count && i < ScriptStack::kMostFrames; ++i) {
     napi_value from = v8::frame_at(frames, isolate_, i);
     segment::ScriptFrame& frame = stack.frames[exact_->frames++];
-    frame.function.assign(text_of(env_, v8::frame_function(from), buffer));
-    frame.file.assign_tail(text_of(env_, v8::frame_script(from), buffer));
+    name_frame(env_, from, frame);
     // Node's own functions are never blamed.
-    frame.definition = heap_ && !frame.file.view().starts_with("node:") ? definition_in(from) : 0;
+    frame.definition = heap() != nullptr && !is_nodes(frame) ? definition_in(from) : 0;
     const v8::Location location = v8::frame_location(from);
     frame.line = static_cast<std::uint32_t>(location.line + 1);
     frame.column = static_cast<std::uint32_t>(location.column + 1);
-    if (!source_maps_.knows(frame.file)) source_maps_.note(frame.file, whole_text_of(env_, v8::frame_source_map(from)));
+    if (!source_maps.knows(frame.file)) source_maps.note(frame.file, whole_text_of(env_, v8::frame_source_map(from)));
   }
-  add_request(*exact_);
+  read_request(stack);
+  exact_->finish(shared_->own_script);
   mark_microtask_queue();
 }
 
@@ -205,8 +243,8 @@ void ScriptSampler::take_exact_stack() {
 std::uint64_t ScriptSampler::definition_in(napi_value frame) {
   const Tagged owner = HeapReader::owner_of(frame);
   if (const auto known = definitions_.find(owner); known != definitions_.end()) return known->second;
-  if (const auto definition = heap_->definition_of_owner(owner)) return definitions_[owner] = *definition;
-  return heap_->definition_at_entry(frame);
+  if (const auto definition = heap()->definition_of_owner(owner)) return definitions_[owner] = *definition;
+  return heap()->definition_at_entry(frame);
 }
 
 /// The marker runs after the microtasks that are queued now. If it keeps running within one callback, they keep coming.

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "loopcore/node/heap_reader.h"
+#include "loopcore/node/held_values.h"
 #include "loopcore/node/source_maps.h"
 #include "loopcore/probe/stack_source.h"
 
@@ -17,14 +18,19 @@ namespace loopcore::node {
 /// serves an interrupt at the next call or loop, so while that is still unserved those frames have not changed.
 class ScriptSampler final : public StackSource {
  public:
-  ScriptSampler(napi_env env, v8::Isolate* isolate, segment::Segment& segment);
+  /// Without `held`, no request is named.
+  ScriptSampler(napi_env env, v8::Isolate* isolate, segment::Segment& segment, const HeldValues* held);
   ScriptSampler(const ScriptSampler&) = delete;
   ScriptSampler& operator=(const ScriptSampler&) = delete;
   ~ScriptSampler();
 
   // On the loop's thread.
-  void start(napi_value landmark, napi_value request_holder);
-  void gc_begins_or_ends() { ++gc_epoch_; }
+  void start(napi_value landmark);
+  /// Null if V8's heap cannot be read.
+  [[nodiscard]] const HeapReader* heap() const { return shared_->heap ? &*shared_->heap : nullptr; }
+  /// A self-test, for when a request has just been put into the held values.
+  void check_request_handover();
+  void gc_begins_or_ends() { ++shared_->gc_epoch; }
   /// When a GC may move or free old objects.
   void forget_functions() { definitions_.clear(); }
 
@@ -38,6 +44,17 @@ class ScriptSampler final : public StackSource {
   struct Taken {
     segment::ScriptStack stack;
     std::size_t frames;
+
+    /// Leaves out the probe's own frames, and a request that the stack does not prove.
+    void finish(const segment::ScriptName& own_script);
+    void send(const Outbox& outbox) const { outbox.send(stack, -1, stack.frames.data() + frames); }
+  };
+  /// What errands use, which may outlive the sampler.
+  struct Shared {
+    std::optional<HeapReader> heap;
+    SourceMaps source_maps;
+    std::atomic<std::uint32_t> gc_epoch{0};  ///< Odd during a pause.
+    segment::ScriptName own_script;
   };
 
   static void serve_interrupt(v8::Isolate* isolate, void* data);
@@ -45,17 +62,15 @@ class ScriptSampler final : public StackSource {
   void take_exact_stack();
   std::uint64_t definition_in(napi_value frame);
   void mark_microtask_queue();
-  void read_from_outside(const Outbox& outbox);
-  void add_request(Taken& taken) const;
-  void send(const Outbox& outbox, const Taken& taken);
+  void read_from_outside();
+  void read_request(segment::ScriptStack& stack) const;
+  void send_exact(const Outbox& outbox);
 
   napi_env env_;
   v8::Isolate* isolate_;
   segment::Segment& segment_;
-  std::optional<HeapReader> heap_;
-  std::uintptr_t* request_holder_ = nullptr;
-  SourceMaps source_maps_;
-  std::atomic<std::uint32_t> gc_epoch_{0};  ///< Odd during a pause.
+  const HeldValues* held_;
+  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
 
   // Of the loop's thread.
   bool has_marker_queued_ = false;

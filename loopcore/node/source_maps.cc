@@ -1,10 +1,13 @@
 #include "loopcore/node/source_maps.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
 #include <vector>
+
+#include "loopcore/probe/helper_file.h"
 
 namespace loopcore::node {
 namespace {
@@ -27,23 +30,21 @@ std::string path_of(std::string_view url) {
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
 void send_map(const Outbox& outbox, const std::string& script, const std::string& url) {
-  std::string folder = folder_of(script.starts_with("file:") ? path_of(script) : script);
-  Descriptor file;
-  if (url.starts_with("data:")) {
-    file = Descriptor(memfd_create("source-map", MFD_CLOEXEC));
-    if (write(file.get(), url.data(), url.size()) != static_cast<ssize_t>(url.size())) return;
-  } else {
-    std::string path = path_of(url);
-    if (!path.starts_with('/')) path.insert(0, folder);
-    folder = folder_of(path);
-    // The URL comes from a comment, and must not lead the probe to pass on any other kind of file.
-    if (path.starts_with('/') && path.ends_with(".map"))
-      file = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  }
+  const std::string folder = folder_of(script.starts_with("file:") ? path_of(script) : script);
   segment::SourceMapFile message;
   message.script.assign(script);
-  message.folder.assign(folder);
-  if (file) outbox.send(message, file.get());
+  if (url.starts_with("data:")) {
+    message.folder.assign(folder);
+    const HelperFile file([] { return memfd_create("source-map", MFD_CLOEXEC); });
+    if (write(file.get(), url.data(), url.size()) == static_cast<ssize_t>(url.size())) outbox.send(message, file.get());
+    return;
+  }
+  std::string path = path_of(url);
+  if (!path.starts_with('/')) path.insert(0, folder);
+  message.folder.assign(folder_of(path));
+  // The URL comes from a comment, and must not lead the probe to pass on any other kind of file.
+  if (!path.starts_with('/') || !path.ends_with(".map")) return;
+  send_file(path, [outbox, message](int descriptor) { return descriptor >= 0 && outbox.send(message, descriptor); });
 }
 
 }  // namespace
@@ -55,13 +56,20 @@ bool SourceMaps::knows(const segment::ScriptName& script) {
 
 void SourceMaps::note(const segment::ScriptName& script, std::string url) {
   const std::lock_guard lock(mutex_);
+  has_new_ |= !url.empty();
   by_script_.try_emplace(std::string(script.view()), std::move(url));
+}
+
+bool SourceMaps::has_new() {
+  const std::lock_guard lock(mutex_);
+  return has_new_;
 }
 
 void SourceMaps::send_new(const Outbox& outbox) {
   std::vector<std::pair<std::string, std::string>> unsent;
   {
     const std::lock_guard lock(mutex_);
+    has_new_ = false;
     for (auto& [script, url] : by_script_) {
       if (!url.empty()) unsent.emplace_back(script, std::exchange(url, {}));
     }

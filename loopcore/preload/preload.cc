@@ -16,12 +16,6 @@ namespace {
 
 namespace uv = libuv_private;
 
-/// Node has a probe of its own, and further loops that are none of the program's business.
-bool is_node() {
-  static const bool has_node_api = dlsym(RTLD_DEFAULT, "napi_get_uv_event_loop") != nullptr;
-  return has_node_api;
-}
-
 /// The probe's own job sinks are not set up as loops, and so name no libuv.
 bool is_real(const uv_loop_t* loop) { return loop != nullptr && uv::address_in_libuv(*loop) != nullptr; }
 

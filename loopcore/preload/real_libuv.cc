@@ -63,6 +63,15 @@ const RealLibuv* first_sight_of(const void* address) {
 
 }  // namespace
 
+bool is_node() {
+  static const bool has_node_api = [] {
+    const bool is_found = dlsym(RTLD_DEFAULT, "napi_get_uv_event_loop") != nullptr;
+    dlerror();  // Or the program's own next call would get the message.
+    return is_found;
+  }();
+  return has_node_api;
+}
+
 const RealLibuv& real_libuv(const void* address) {
   for (const Known* entry = known.load(std::memory_order_acquire); entry != nullptr; entry = entry->next) {
     if (entry->address == address) return *entry->libuv;

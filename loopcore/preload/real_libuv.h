@@ -23,6 +23,9 @@ struct RealLibuv {
   [[nodiscard]] bool holds(const void* address) const { return address >= code_start && address < code_end; }
 };
 
+/// Node has a probe of its own, and further loops that are none of the program's business.
+bool is_node();
+
 /// `address` lies in libuv, or in a module that uses it. That matters where libuv was loaded for that module alone, as
 /// Python and Lua load theirs.
 const RealLibuv& real_libuv(const void* address);

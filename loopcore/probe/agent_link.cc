@@ -6,11 +6,13 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <memory>
 
 #include "loopcore/probe/attach_error.h"
+#include "loopcore/probe/helper_file.h"
 #include "loopcore/probe/running_stack.h"
 
 namespace loopcore {
@@ -19,7 +21,6 @@ namespace {
 constexpr int kReconnectAfterMs = 1000;
 
 // Never destroyed, because the helper thread runs on while the process exits.
-constinit std::mutex mutex;
 AgentLink* link = nullptr;
 std::uint64_t connections = 0;
 
@@ -37,6 +38,13 @@ bool is_the_last_thread() {
          std::strstr(status.data(), "\nThreads:\t2\n") != nullptr;
 }
 
+void measure_accept_queue(Publication& publication) {
+  if (!publication.listeners.measure()) return;
+  const Instant at = now();
+  Instant until = publication.segment->parked_until;
+  if (at < until) publication.segment->parked_until.compare_exchange_strong(until, at);
+}
+
 std::string service_name(const ProcessDescription& process) {
   const char* chosen = std::getenv("OTEL_SERVICE_NAME");
   if (chosen != nullptr && *chosen != '\0') return chosen;
@@ -45,13 +53,22 @@ std::string service_name(const ProcessDescription& process) {
 
 }  // namespace
 
+bool Outbox::send_bytes(std::span<const std::byte> message, int descriptor) const {
+  const auto lock = is_locked ? std::unique_lock<std::mutex>() : std::unique_lock(link_mutex);
+  return link != nullptr && link->connection_ == connection &&
+         send_message(link->socket_.get(), message, descriptor) == Sent::kWhole;
+}
+
+void Outbox::defer(Errand errand) { link->errands_.emplace_back(link->connection_, std::move(errand)); }
+bool Outbox::has_errands() { return !link->errands_.empty(); }
+
 void AgentLink::publish(Publication& publication, const ProcessDescription& process) {
   static const bool has_handlers =
-      pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, &forget_in_child) == 0 &&
+      pthread_atfork([] { link_mutex.lock(); }, [] { link_mutex.unlock(); }, &forget_in_child) == 0 &&
       std::atexit(&finish_at_exit) == 0;
   if (!has_handlers) throw AttachError("out of memory", ENOMEM);
 
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(link_mutex);
   if (link == nullptr) {
     std::unique_ptr<AgentLink> first(new AgentLink(process));
     first->start_helper();
@@ -64,7 +81,7 @@ void AgentLink::publish(Publication& publication, const ProcessDescription& proc
 }
 
 void AgentLink::withdraw(Publication& publication) {
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(link_mutex);
   publication.sampler.cancel();
   if (link == nullptr) return;
   std::erase_if(link->entries_, [&](Entry entry) {
@@ -74,7 +91,7 @@ void AgentLink::withdraw(Publication& publication) {
 }
 
 void AgentLink::set_stack_source(Publication& publication, StackSource* source) {
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(link_mutex);
   if (link != nullptr && source == nullptr) link->collect_stacks();
   publication.sampler.set_source(source);
 }
@@ -101,15 +118,16 @@ void AgentLink::forget_in_child() {
       entry.publication->sampler.forget_in_child();
     }
     running_stack::forget_in_child();
+    HelperFile::close_all_in_child();
     link = nullptr;
   }
-  mutex.unlock();
+  link_mutex.unlock();
 }
 
 /// A program that exits inside a callback has finished. Without this it would look as if it had died there.
 void AgentLink::finish_at_exit() {
   // With a limit, because exit() may have been called by a signal handler that interrupted the mutex's holder.
-  std::unique_lock lock(mutex, std::try_to_lock);
+  std::unique_lock lock(link_mutex, std::try_to_lock);
   for (int attempt = 0; !lock && attempt < 100 && !lock.try_lock(); ++attempt) usleep(100);
   if (!lock || link == nullptr) return;
   for (const Entry entry : link->entries_) {
@@ -138,26 +156,41 @@ void AgentLink::start_helper() {
 
 void AgentLink::keep_connected() {
   pthread_setname_np(pthread_self(), "loopscope");
-  std::unique_lock lock(mutex);
+  std::unique_lock lock(link_mutex);
   const int idle_ms = hello_.runtime.view() == "node" ? -1 : kReconnectAfterMs;  // Node always ends with exit().
   // How often it has looked for a stack since the last was asked for. One usually arrives within a millisecond, but one
   // that is asked for during a native call only when that returns.
-  std::optional<unsigned> looks;
+  constexpr int kNoStackExpected = -1;
+  int looks = kNoStackExpected;
   for (;;) {
     pollfd agent{socket_.get(), POLLIN, 0};
     lock.unlock();
-    const int wait_ms = agent.fd < 0 ? kReconnectAfterMs : looks ? 1 << std::min(*looks / 6, 9U) : idle_ms;
-    const bool is_quiet = poll(&agent, 1, wait_ms) == 0 && !looks;
+    const int wait_ms = agent.fd < 0 ? kReconnectAfterMs : looks >= 0 ? 1 << std::min(looks / 6, 9) : idle_ms;
+    const bool is_quiet = poll(&agent, 1, wait_ms) == 0 && looks < 0;
     lock.lock();  // Before any file is opened, so that a fork cannot inherit it.
     if (is_quiet && idle_ms > 0 && is_the_last_thread()) return;
     try {
-      looks = collect_stacks() ? std::optional(looks.value_or(0) + 1) : std::nullopt;
+      looks = collect_stacks() ? std::clamp(looks + 1, 1, 64) : kNoStackExpected;
       if (serve_request()) looks = 0;
+      run_errands(lock);
       // A lost connection is followed by a pause, so an agent that refuses this process is not flooded.
       if (agent.fd < 0 || socket_.get() >= 0) connect_and_offer();
     } catch (const std::exception&) {
-      looks.reset();  // Out of memory. This sample is lost, and the program is not.
+      looks = kNoStackExpected;  // Out of memory. This sample is lost, and the program is not.
     }
+  }
+}
+
+void AgentLink::run_errands(std::unique_lock<std::mutex>& lock) {
+  for (; !errands_.empty(); errands_.pop_front()) {
+    const auto& [connection, errand] = errands_.front();
+    lock.unlock();
+    try {
+      errand({connection, false});
+    } catch (const std::bad_alloc&) {
+      // This sample is lost, and the program is not.
+    }
+    lock.lock();
   }
 }
 
@@ -202,15 +235,15 @@ bool AgentLink::serve_request() {
   const bool wants_stack = is_glance || request.kind == segment::RequestKind::kSample;
   for (const Entry entry : entries_) {
     if (entry.publication->segment->identity.loop_number != request.loop_number) continue;
-    if (request.kind == segment::RequestKind::kMeasureAcceptQueue) entry.publication->listeners.measure();
-    if (wants_stack) entry.publication->sampler.sample({socket, connection_}, is_glance);
+    if (request.kind == segment::RequestKind::kMeasureAcceptQueue) measure_accept_queue(*entry.publication);
+    if (wants_stack) entry.publication->sampler.sample({connection_, true}, is_glance);
   }
   return wants_stack;
 }
 
 /// True if a stack may still come.
 bool AgentLink::collect_stacks() {
-  const Outbox outbox{socket_.get(), connection_};
+  const Outbox outbox{connection_, true};
   bool is_pending = false;
   for (const Entry entry : entries_) is_pending |= entry.publication->sampler.collect(outbox);
   return is_pending;

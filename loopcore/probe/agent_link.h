@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -35,8 +36,6 @@ struct Publication {
 };
 
 /// The process's one connection to the agent, and the helper thread that keeps it.
-///
-/// Whoever holds the mutex makes only calls that cannot block, so no state of the agent can hold up a loop.
 class AgentLink {
  public:
   /// Throws AttachError.
@@ -46,6 +45,8 @@ class AgentLink {
   static void set_stack_source(Publication& publication, StackSource* source);
 
  private:
+  friend Outbox;
+
   struct Entry {
     Publication* publication;
     bool offered;
@@ -57,6 +58,7 @@ class AgentLink {
   static void finish_at_exit();
   void start_helper();
   void keep_connected();
+  void run_errands(std::unique_lock<std::mutex>& lock);
   void connect_and_offer();
   bool serve_request();
   bool collect_stacks();
@@ -66,6 +68,7 @@ class AgentLink {
   GuestDescriptor socket_;
   std::uint64_t connection_ = 0;
   std::vector<Entry> entries_;
+  std::list<std::pair<std::uint64_t, Outbox::Errand>> errands_;  ///< With their connections. The first may be running.
   std::uint32_t next_loop_number_ = 0;
   std::uint32_t unoffered_loops_ = 0;
 };

@@ -1,18 +1,44 @@
 #include "loopcore/probe/agent_socket.h"
 
+#include <linux/capability.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+
 #include <array>
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 
 namespace loopcore {
+namespace {
+
+/// Whoever starts a privileged program must not choose who gets its stacks. Like Node with NODE_OPTIONS, this makes an
+/// exception for one that may only bind low ports.
+bool may_trust_environment() {
+  if (getauxval(AT_SECURE) == 0) return true;
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> sets{};
+  return getauxval(AT_UID) == getauxval(AT_EUID) && getauxval(AT_GID) == getauxval(AT_EGID) &&
+         syscall(SYS_capget, &header, sets.data()) == 0 && sets[0].permitted == 1U << CAP_NET_BIND_SERVICE &&
+         sets[1].permitted == 0;
+}
+
+}  // namespace
+
 AgentAddresses::AgentAddresses() {
   const auto add = [this](const std::string& folder) {
     if (const auto address = segment::socket_address(folder + "/" + segment::kProbeSocket)) {
       addresses_.push_back(*address);
     }
   };
-  const char* chosen = secure_getenv(segment::kFolderVariable);
+  const char* chosen = std::getenv(segment::kFolderVariable);
   chosen_by_user_ = chosen != nullptr && *chosen != '\0';
+  if (chosen_by_user_ && !may_trust_environment()) {
+    chosen_by_user_ = false;
+    dprintf(STDERR_FILENO,
+            "loopscope: this program has raised privileges, so it ignores %s and looks for an agent in %s\n",
+            segment::kFolderVariable, segment::kSystemFolder);
+  }
   if (!chosen_by_user_) {
     add(segment::user_folder());
     add(segment::kSystemFolder);

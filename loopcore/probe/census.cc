@@ -47,15 +47,17 @@ bool Census::take(Instant at, std::uint64_t handles_closed) {
 std::int64_t Census::count_handles_and_their_requests() {
   std::array<std::uint32_t, segment::kHandleTypes> handles{};
   std::size_t listeners = 0;
+  std::size_t listening_sockets = 0;
   std::int64_t requests = 0;
   libuv_private::visit_handles(loop_, [&](uv_handle_t& handle) {
     requests += libuv_private::socket_requests(handle);
     if (libuv_private::is_internal(handle) || libuv_private::is_closing(handle)) return;
     ++handles[handle.type];
-    if (const int descriptor = libuv_private::listening_descriptor(handle); descriptor >= 0) {
-      publication_.listeners.list(listeners++, descriptor);
-    }
+    if (!libuv_private::is_listening(handle)) return;
+    ++listening_sockets;
+    if (handle.type == UV_TCP) publication_.listeners.list(listeners++, libuv_private::stream_descriptor(handle));
   });
+  publication_.segment->listening_sockets.store(listening_sockets, std::memory_order_relaxed);
   publication_.listeners.set_count(listeners);
   for (std::size_t type = 0; type < handles.size(); ++type) {
     publication_.segment->handles[type].store(handles[type], std::memory_order_relaxed);

@@ -94,21 +94,34 @@ class Module {
   std::span<const Elf64_Phdr> headers_;
 };
 
-}  // namespace
-
-bool patch_import(const void* address_in_module, std::string_view symbol, void* replacement, void** previous) {
+template <class IsChosen>
+bool patch_modules(IsChosen is_chosen, std::string_view symbol, void* replacement, void** previous) {
   bool patched = false;
   // Patching inside the callback borrows the loader's lock, so two threads cannot undo each other's mprotect.
   auto visit = [&](const dl_phdr_info& info) {
-    const Module module(info);
-    if (address_in_module != nullptr && !module.holds(address_in_module)) return 0;
-    patched |= module.patch(symbol, replacement, previous);
-    return address_in_module != nullptr ? 1 : 0;
+    if (is_chosen(info)) patched |= Module(info).patch(symbol, replacement, previous);
+    return 0;
   };
   dl_iterate_phdr(
       [](dl_phdr_info* info, std::size_t, void* data) { return (*static_cast<decltype(visit)*>(data))(*info); },
       &visit);
   return patched;
+}
+
+}  // namespace
+
+bool patch_import(const void* address_in_module, std::string_view symbol, void* replacement, void** previous) {
+  const auto is_chosen = [=](const dl_phdr_info& info) {
+    return address_in_module == nullptr || Module(info).holds(address_in_module);
+  };
+  return patch_modules(is_chosen, symbol, replacement, previous);
+}
+
+bool patch_import_in(std::string_view library, std::string_view symbol, void* replacement, void** previous) {
+  const auto is_chosen = [=](const dl_phdr_info& info) {
+    return std::string_view(info.dlpi_name).find(library) != std::string_view::npos;
+  };
+  return patch_modules(is_chosen, symbol, replacement, previous);
 }
 
 }  // namespace loopcore

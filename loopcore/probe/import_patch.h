@@ -10,5 +10,7 @@ namespace loopcore {
 /// already bound to something else, that goes into `*previous` before the first call can arrive. False if the module
 /// has no such import, or cannot be changed.
 bool patch_import(const void* address_in_module, std::string_view symbol, void* replacement, void** previous);
+/// The same for the libraries whose path holds `library`.
+bool patch_import_in(std::string_view library, std::string_view symbol, void* replacement, void** previous);
 
 }  // namespace loopcore

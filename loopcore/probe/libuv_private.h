@@ -221,12 +221,13 @@ inline const void* newest_handle(uv_loop_t& loop) { return Link::of(loop.handle_
 inline bool is_closing(const uv_handle_t& handle) { return (handle.flags & 0x3U) != 0; }
 inline bool is_internal(const uv_handle_t& handle) { return (handle.flags & 0x10U) != 0; }
 
-/// Negative unless this is a listening TCP socket.
-inline int listening_descriptor(uv_handle_t& handle) {
-  if (handle.type != UV_TCP) return -1;
-  const auto& stream = reinterpret_cast<uv_stream_t&>(handle);
-  return stream.connection_cb != nullptr ? stream.io_watcher.fd : -1;
+inline bool is_listening(uv_handle_t& handle) {
+  if (handle.type == UV_UDP) return reinterpret_cast<uv_udp_t&>(handle).recv_cb != nullptr;
+  return (handle.type == UV_TCP || handle.type == UV_NAMED_PIPE) &&
+         reinterpret_cast<uv_stream_t&>(handle).connection_cb != nullptr;
 }
+
+inline int stream_descriptor(uv_handle_t& stream) { return reinterpret_cast<uv_stream_t&>(stream).io_watcher.fd; }
 
 /// The handle's share of `loop.active_reqs`. None of these use the thread pool.
 inline std::int64_t socket_requests(uv_handle_t& handle) {
@@ -237,16 +238,19 @@ inline std::int64_t socket_requests(uv_handle_t& handle) {
          (stream.connect_req != nullptr ? 1 : 0) + (stream.shutdown_req != nullptr ? 1 : 0);
 }
 
+/// Of `in_flight` in the second of the two uv__iou structs that follow InternalFields. That one serves files.
+constexpr std::size_t file_ring_count_offset(unsigned uv_version) {
+  const bool has_array = uv_version < version(49, 1);
+  const bool has_flags = has_array && uv_version >= version(46);
+  const std::size_t in_flight_offset = has_array ? 124 : 116;
+  return sizeof(InternalFields) + in_flight_offset + (has_flags ? 12 : 4) + in_flight_offset;
+}
+
 /// File requests that went to io_uring, not to the thread pool. They count in `loop.active_reqs` too.
 inline std::int64_t io_uring_requests(const uv_loop_t& loop, unsigned uv_version) {
   if (uv_version < version(45)) return 0;
-  // Two uv__iou structs follow InternalFields, and the second serves files.
-  const bool has_array = uv_version < version(50);
-  const bool has_flags = has_array && uv_version >= version(46);
-  const std::size_t in_flight_offset = has_array ? 124 : 116;
-  const std::size_t size = in_flight_offset + (has_flags ? 12 : 4);
   std::uint32_t in_flight = 0;
-  std::memcpy(&in_flight, static_cast<char*>(loop.internal_fields) + sizeof(InternalFields) + size + in_flight_offset,
+  std::memcpy(&in_flight, static_cast<char*>(loop.internal_fields) + file_ring_count_offset(uv_version),
               sizeof in_flight);
   return in_flight;
 }

@@ -17,7 +17,7 @@ void Listeners::set_count(std::size_t count) {
   accept_queue_.set(count == 0 ? segment::QueueGauge::kAbsent : 0);
 }
 
-void Listeners::measure() {
+bool Listeners::measure() {
   std::uint32_t waiting = 0;
   for (std::size_t i = 0; i < count_; ++i) {
     tcp_info info{};
@@ -29,6 +29,7 @@ void Listeners::measure() {
   }
   accept_queue_.set(static_cast<std::int32_t>(waiting));
   if (count_ == 0) accept_queue_.set(segment::QueueGauge::kAbsent);
+  return waiting > 0;
 }
 
 }  // namespace loopcore

@@ -20,7 +20,8 @@ class Listeners {
   /// Ends a listing. Past kMost the depth is absent, since a partial sum would be wrong.
   void set_count(std::size_t count);
 
-  void measure();
+  /// True if a connection is waiting.
+  bool measure();
 
  private:
   segment::QueueGauge& accept_queue_;

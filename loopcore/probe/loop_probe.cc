@@ -23,10 +23,7 @@ LoopProbe& probe_of(uv_loop_t& loop) { return *static_cast<LoopProbe*>(uv::probe
 }  // namespace
 
 LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& options)
-    : libuv_(libuv),
-      loop_(loop),
-      marks_callbacks_(!options.host_reports_callbacks),
-      quiet_moments_(options.quiet_moments) {
+    : libuv_(libuv), loop_(loop), marks_callbacks_(!options.host_reports_callbacks) {
   if (uv::probe(loop) != nullptr) throw AttachError("this loop is watched already", EEXIST);
   if (!hook_polls(uv::address_in_libuv(loop))) {
     throw AttachError("libuv's wait for I/O cannot be observed; is the C library linked statically?", ENOTSUP);
@@ -38,7 +35,7 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
   identity.abilities = options.host_abilities;
   recorder_.queue(Queue::kReadyIo).set(0);
   if (uv::is_known(libuv_.uv_version())) {
-    tracker_.emplace(libuv_, loop, recorder_, clock(), marks_callbacks_, quiet_moments_);
+    tracker_.emplace(libuv_, loop, recorder_, clock(), marks_callbacks_);
     census_.emplace(libuv_, loop, publication_, !options.host_reports_jobs);
     if (options.host_reports_jobs) jobs_.emplace(segment());
     census_->take(clock().now(), 0);
@@ -114,9 +111,17 @@ void LoopProbe::cover_new_work() {
   if (tracker_) tracker_->cover_new_work();
 }
 
+bool LoopProbe::park(Instant until) {
+  const Instant at = clock().now();
+  if (!recorder_.is_busy() || until <= at) return false;
+  if (census_) census_->take_if_affordable(at, tracker_->handles_closed());
+  if (publication_.listeners.measure()) return false;
+  recorder_.park(at, until);
+  return true;
+}
+
 void LoopProbe::on_before_poll(uv_prepare_t* handle) {
   LoopProbe& probe = probe_of(*handle->loop);
-  if (probe.quiet_moments_ != nullptr) probe.quiet_moments_->on_quiet_moment();
   probe.has_polled_ = false;
   probe.note_thread();
   expect_poll(probe.libuv_.uv_backend_fd(handle->loop), &probe);

@@ -23,7 +23,6 @@ struct ProbeOptions {
   bool host_reports_jobs = false;
   /// Bits of segment::Ability for what the host records beside the probe.
   std::uint32_t host_abilities = 0;
-  QuietMoments* quiet_moments = nullptr;
 };
 
 /// Watches one uv_loop_t, from construction to destruction. Both belong on the loop's thread, or before and after it
@@ -68,6 +67,10 @@ class LoopProbe final : private PollObserver {
   /// For a host that has run the program's code before the loop: covers the handles that it started.
   void cover_new_work();
 
+  /// For a host whose thread is about to sleep inside a callback, with no timer due before `until`. Unless something
+  /// waits for the loop already, this parks it and returns true. The host then calls the recorder's unpark().
+  bool park(Instant until);
+
  private:
   static void on_before_poll(uv_prepare_t* handle);
   void start_markers();
@@ -79,7 +82,6 @@ class LoopProbe final : private PollObserver {
   Libuv libuv_;
   uv_loop_t& loop_;
   bool marks_callbacks_;
-  QuietMoments* quiet_moments_;
   Publication publication_;
   Recorder& recorder_ = publication_.recorder;
   std::optional<PhaseTracker> tracker_;

@@ -2,14 +2,17 @@
 
 #include <fcntl.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
-#include <memory>
+#include <cstring>
 #include <set>
 #include <string>
 #include <tuple>
+
+#include "loopcore/probe/helper_file.h"
 
 namespace loopcore {
 namespace {
@@ -30,19 +33,26 @@ std::optional<Mapping> executable_mapping(const char* line) {
   std::string_view path = line + path_at;
   if (fields != 5 || permissions[2] != 'x' || (!path.starts_with('/') && !path.starts_with("[vdso]")))
     return std::nullopt;
-  path = path.substr(0, path.find('\n'));
   mapping.file.path.assign(path);
   mapping.file.is_program = getauxval(AT_ENTRY) - mapping.file.start < mapping.file.end - mapping.file.start ? 1 : 0;
   return mapping;
 }
 
-/// None if the file has been replaced since it was loaded: its symbols would blame the wrong code.
-Descriptor open_mapped(const Mapping& mapping) {
-  const std::string path(mapping.file.path.view());
-  if (mapping.file.is_program != 0 && getauxval(AT_BASE) != 0)
-    return Descriptor(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
-  // The kernel marks the path of a file that is deleted or renamed over, and such a path does not open.
-  return path.starts_with('/') ? Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) : Descriptor();
+/// The kernel marks the path of a file that is deleted or renamed over, and such a path does not open. That is as well:
+/// the new file's symbols would blame the wrong code.
+std::string path_to_open(const segment::ModuleFile& file) {
+  if (file.is_program != 0 && getauxval(AT_BASE) != 0) return "/proc/self/exe";
+  return std::string(file.path.view().starts_with('/') ? file.path.view() : "");
+}
+
+std::string own_mappings() {
+  const HelperFile maps([] { return open("/proc/self/maps", O_RDONLY | O_CLOEXEC); });
+  std::string text;
+  std::array<char, 16384> part;
+  for (ssize_t size = 0; (size = read(maps.get(), part.data(), part.size())) > 0;) {
+    text.append(part.data(), static_cast<std::size_t>(size));
+  }
+  return text;
 }
 
 }  // namespace
@@ -52,16 +62,18 @@ void send_modules(const Outbox& outbox, std::uintptr_t pc, std::span<const std::
   static auto& sent = *new std::set<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>>;
   if (!sent.empty() && std::get<0>(*sent.begin()) != outbox.connection) sent.clear();
 
-  const std::unique_ptr<FILE, int (*)(FILE*)> maps(std::fopen("/proc/self/maps", "re"), &std::fclose);
-  for (std::array<char, 1024> line{}; maps && std::fgets(line.data(), line.size(), maps.get()) != nullptr;) {
-    const auto mapping = executable_mapping(line.data());
+  std::string maps = own_mappings();
+  char* rest = nullptr;
+  for (const char* line = strtok_r(maps.data(), "\n", &rest); line != nullptr; line = strtok_r(nullptr, "\n", &rest)) {
+    const auto mapping = executable_mapping(line);
     if (!mapping) continue;
     const std::tuple key{outbox.connection, mapping->file.start, mapping->inode};
     const auto is_inside = [&](std::uint64_t address) {
       return address >= mapping->file.start && address < mapping->file.end;
     };
     if (sent.contains(key) || (!is_inside(pc) && std::ranges::none_of(stack_words, is_inside))) continue;
-    if (outbox.send(mapping->file, open_mapped(*mapping).get())) sent.insert(key);
+    const auto send = [outbox, file = mapping->file](int descriptor) { return outbox.send(file, descriptor); };
+    if (send_file(path_to_open(mapping->file), send)) sent.insert(key);
   }
 }
 

@@ -83,13 +83,12 @@ void PhaseTracker::stand_in(uv_handle_t* handle) {
 }
 
 PhaseTracker::PhaseTracker(const Libuv& libuv, uv_loop_t& loop, Recorder& recorder, LoopClock& clock,
-                           bool marks_callbacks, QuietMoments* quiet_moments)
+                           bool marks_callbacks)
     : loop_(loop),
       recorder_(recorder),
       clock_(clock),
       uv_version_(libuv.uv_version()),
-      marks_callbacks_(marks_callbacks),
-      quiet_moments_(quiet_moments) {
+      marks_callbacks_(marks_callbacks) {
   const Descriptor any_pollable(eventfd(0, EFD_CLOEXEC));
   if (!any_pollable) throw AttachError::from_errno("eventfd");
   const auto make = [&](uv_poll_t& marker, uv_poll_cb on_reached) {
@@ -176,7 +175,6 @@ void PhaseTracker::leave_if_stopping() {
   if (!predicts_leaving_) return;
   if (uv::will_stop(loop_)) {
     recorder_.leave(clock_.now());
-    if (quiet_moments_ != nullptr) quiet_moments_->on_quiet_moment();
   } else if (marks_callbacks_) {
     recorder_.perhaps_leave(clock_.now());  // The mode of uv_run cannot be seen, and two of the three return here.
   }

@@ -12,15 +12,6 @@
 
 namespace loopcore {
 
-class QuietMoments {
- public:
-  /// Before each poll, and before uv_run returns. No callback is running, and the host may run code of its own.
-  virtual void on_quiet_moment() = 0;
-
- protected:
-  ~QuietMoments() = default;
-};
-
 /// Tells the recorder where an unpatched libuv is in its iteration, without changing what runs or in which order.
 ///
 /// Idle, prepare, check, timer and close callbacks are displaced by stand-ins that mark their phase and call them.
@@ -30,8 +21,7 @@ class PhaseTracker {
  public:
   /// With `marks_callbacks` false the host reports callbacks and timers, and this only marks phases.
   /// Throws AttachError.
-  PhaseTracker(const Libuv& libuv, uv_loop_t& loop, Recorder& recorder, LoopClock& clock, bool marks_callbacks,
-               QuietMoments* quiet_moments);
+  PhaseTracker(const Libuv& libuv, uv_loop_t& loop, Recorder& recorder, LoopClock& clock, bool marks_callbacks);
   PhaseTracker(const PhaseTracker&) = delete;
   PhaseTracker& operator=(const PhaseTracker&) = delete;
   /// Gives every handle its own callback back.
@@ -77,7 +67,6 @@ class PhaseTracker {
   LoopClock& clock_;
   unsigned uv_version_;
   bool marks_callbacks_;
-  QuietMoments* quiet_moments_;
   bool predicts_leaving_ = true;
 
   uv_poll_t event_marker_{};

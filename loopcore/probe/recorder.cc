@@ -44,6 +44,7 @@ void Recorder::poll(Instant at, bool again) {
   settle_leaving(at);
   if (is_busy()) end_iteration(at);
   if (!again) ++activity_.iteration;
+  has_polled_ = true;
   begin_phase(Phase::kPoll, at);
   publish(State::kBusy, at);
 }
@@ -59,6 +60,24 @@ void Recorder::end_wait(Instant at) {
   if (waited >= kLeastObstacle) past_phases_.add({at, waited, {}, 0, 0, ObstacleKind::kWait, Phase::kPoll, 0});
   begin_phase(Phase::kPoll, at);
   publish(State::kBusy, at);
+}
+
+void Recorder::park(Instant at, Instant until) {
+  // The host is inside its wait, and can answer no question.
+  CallbackNamer* const namer = std::exchange(namer_, nullptr);
+  end_iteration(at);
+  namer_ = namer;
+  segment_.parked_until = until;
+  publish(State::kParked, at);
+}
+
+void Recorder::unpark(Instant at) {
+  const Instant busy_since = std::clamp(segment_.parked_until.load(), activity_.since, at);
+  ++activity_.iteration;
+  // A worker that waits for tasks at its top level has finished starting.
+  begin_phase(phase_ == Phase::kStartup ? Phase::kPoll : phase_, busy_since);
+  publish(State::kBusy, busy_since);
+  begin_callback(busy_since);
 }
 
 void Recorder::begin_callback(Instant at) {
@@ -116,7 +135,7 @@ void Recorder::end_gc(Instant at) {
 
 void Recorder::publish(State state, Instant at) {
   if (activity_.state == State::kBusy) activity_.busy += at - activity_.since;
-  if (activity_.state == State::kWaiting) activity_.idle += at - activity_.since;
+  if (activity_.state == State::kWaiting || activity_.state == State::kParked) activity_.idle += at - activity_.since;
   activity_.state = state;
   activity_.since = at;
   segment_.activity.push(activity_);

@@ -23,6 +23,7 @@ class Recorder {
   [[nodiscard]] bool is_busy() const { return activity_.state == segment::State::kBusy && perhaps_left_ == Instant{}; }
   [[nodiscard]] bool is_in(Phase phase) const { return phase_ == phase && is_busy(); }
   [[nodiscard]] bool in_callback() const { return callback_since_ != Instant{}; }
+  [[nodiscard]] bool has_polled() const { return has_polled_; }
   [[nodiscard]] Phase phase() const { return phase_; }
   [[nodiscard]] segment::QueueGauge& queue(Queue queue) { return segment_.queues[queue]; }
 
@@ -33,6 +34,10 @@ class Recorder {
   /// libuv worked out how long to wait from the time that it last read, `loop_time`.
   void begin_wait(Instant at, Instant loop_time);
   void end_wait(Instant at);
+  /// The running callback goes to sleep, and nothing waits for the loop before `until`. That ends the iteration.
+  void park(Instant at, Instant until);
+  /// The rest of that callback is a new iteration.
+  void unpark(Instant at);
   /// uv_run returns.
   void leave(Instant at) { stop(segment::State::kOutside, at); }
   /// uv_run may be about to return. If the loop is back within moments, it did not, and its iteration goes on.
@@ -72,6 +77,7 @@ class Recorder {
   std::int64_t callbacks_before_phase_ = 0;
   Instant callback_since_;
   Instant perhaps_left_;
+  bool has_polled_ = false;
   /// What made the last wait too long, by running after libuv had read its clock.
   segment::Obstacle before_wait_{};
 

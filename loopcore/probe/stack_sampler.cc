@@ -16,10 +16,12 @@ namespace {
 using segment::MessageKind;
 using segment::NativeStack;
 
-void send_stack(const Outbox& outbox, const NativeStack& stack, std::size_t size) {
-  send_modules(outbox, stack.pc,
-               {reinterpret_cast<const std::uint64_t*>(stack.bytes.data()), size / sizeof(std::uint64_t)});
-  outbox.send(stack, -1, stack.bytes.data() + size);
+void send_stack(std::shared_ptr<const NativeStack> stack, std::size_t size) {
+  Outbox::defer([stack = std::move(stack), size](const Outbox& outbox) {
+    send_modules(outbox, stack->pc,
+                 {reinterpret_cast<const std::uint64_t*>(stack->bytes.data()), size / sizeof(std::uint64_t)});
+    outbox.send(*stack, -1, stack->bytes.data() + size);
+  });
 }
 
 }  // namespace
@@ -64,16 +66,16 @@ void StackSampler::sample(const Outbox& outbox, bool is_glance) {
   if (source_ != nullptr && source_->ask()) {
     if (is_glance) source_->glance(outbox);
   } else if (sleep) {
-    sample_sleeper(outbox, *sleep);
+    sample_sleeper(*sleep);
   } else {
     running_stack::ask(thread_, segment_);
   }
 }
 
-void StackSampler::sample_sleeper(const Outbox& outbox, const Sleep& sleep) {
+void StackSampler::sample_sleeper(const Sleep& sleep) {
   const auto header = sample_header(segment_, MessageKind::kNativeStack);
   if (!header) return;
-  const auto stack = std::make_unique<NativeStack>();
+  const auto stack = std::make_shared<NativeStack>();
   stack->header = *header;
   stack->pc = sleep.pc;
   stack->registers[NativeStack::kStackPointer] = sleep.stack_pointer;
@@ -81,12 +83,13 @@ void StackSampler::sample_sleeper(const Outbox& outbox, const Sleep& sleep) {
   note_hindrance(segment_, segment::kUnreadableMemory, size == 0);
   const auto afterwards = sample_header(segment_, MessageKind::kNativeStack);
   if (read_sleep() == sleep && afterwards && afterwards->iteration_since == header->iteration_since) {
-    send_stack(outbox, *stack, size);
+    send_stack(stack, size);
   }
 }
 
 bool StackSampler::collect(const Outbox& outbox) {
-  if (const running_stack::Copy* copy = running_stack::collect(segment_)) send_stack(outbox, copy->stack, copy->size);
+  if (const running_stack::Copy* copy = running_stack::collect(segment_))
+    send_stack(std::make_shared<NativeStack>(copy->stack), copy->size);
   const bool host_is_pending = source_ != nullptr && source_->collect(outbox);
   return host_is_pending || running_stack::is_pending(segment_);
 }

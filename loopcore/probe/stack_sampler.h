@@ -9,7 +9,7 @@
 
 namespace loopcore {
 
-/// Takes one loop's stack when the agent asks. Its methods are called with the link's mutex held.
+/// Takes one loop's stack when the agent asks. Its methods are called with link_mutex held.
 ///
 /// A sleeping thread is never signalled: its stack is copied from outside, and the copy is dropped if it woke
 /// meanwhile.
@@ -29,7 +29,7 @@ class StackSampler {
  private:
   void open_system_call_file();
   std::optional<Sleep> read_sleep();
-  void sample_sleeper(const Outbox& outbox, const Sleep& sleep);
+  void sample_sleeper(const Sleep& sleep);
 
   segment::Segment& segment_;
   StackSource* source_ = nullptr;

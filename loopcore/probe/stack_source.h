@@ -4,10 +4,8 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
-#include <string_view>
 
-#include "loopcore/probe/agent_socket.h"
+#include "loopcore/probe/outbox.h"
 #include "loopcore/segment/layout.h"
 #include "loopcore/segment/samples.h"
 
@@ -22,25 +20,14 @@ struct Sleep {
   bool operator==(const Sleep&) const = default;
 };
 
-/// One connection to the agent. Files that were sent on an earlier one must be sent again.
-struct Outbox {
-  int socket;
-  std::uint64_t connection;
-
-  /// Sends the message up to `end`, by default whole. A message that does not fit is dropped.
-  template <class Message>
-  bool send(const Message& message, int descriptor = -1, const void* end = nullptr) const {
-    const auto* start = reinterpret_cast<const std::byte*>(&message);
-    const auto* stop = end != nullptr ? static_cast<const std::byte*>(end) : start + sizeof message;
-    return send_message(socket, {start, stop}, descriptor) == Sent::kWhole;
-  }
-};
-
 /// Describes a sample that is taken now. Empty unless the loop is busy. It is safe in a signal handler.
 inline std::optional<segment::SampleHeader> sample_header(const segment::Segment& segment, segment::MessageKind kind) {
-  const auto activity = segment.activity.latest();
-  if (!activity || activity->state != segment::State::kBusy) return std::nullopt;
-  return segment::SampleHeader{kind, segment.identity.loop_number, activity->since, now()};
+  const auto latest = segment.activity.latest();
+  if (!latest) return std::nullopt;
+  const Instant at = now();
+  const segment::Activity activity = latest->as_of(at, segment.parked_until);
+  if (activity.state != segment::State::kBusy) return std::nullopt;
+  return segment::SampleHeader{kind, segment.identity.loop_number, activity.since, at};
 }
 
 inline void note_hindrance(segment::Segment& segment, segment::Hindrance hindrance, bool holds) {
@@ -51,7 +38,8 @@ inline void note_hindrance(segment::Segment& segment, segment::Hindrance hindran
   }
 }
 
-/// A host's own way of taking stacks. The helper thread calls it, and never waits for the loop's thread.
+/// A host's own way of taking stacks. The helper thread calls it with link_mutex held, and never waits for the loop's
+/// thread.
 class StackSource {
  public:
   /// Asks for one. False if the host's code is not running, so that only a native stack can say anything.

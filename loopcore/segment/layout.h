@@ -32,7 +32,7 @@
 namespace loopcore::segment {
 
 inline constexpr std::uint64_t kMagic = 0x706f6373706f6f6c;  // "loopscop"
-inline constexpr std::uint32_t kVersion = 2;
+inline constexpr std::uint32_t kVersion = 3;
 
 enum class Phase : std::uint8_t { kTimers, kPending, kIdlePrepare, kPoll, kCheck, kClose, kStartup };
 inline constexpr std::size_t kPhases = 7;
@@ -76,12 +76,15 @@ enum Ability : std::uint32_t {
   kQueueWaits = 1U << 6U,  ///< Of kImmediates, kNextTick and kMicrotasks.
 };
 
-/// Bits of Segment::hindrances: why stacks cannot be taken, or not all of them.
+/// Bits of Segment::hindrances: what a self-test has found that the probe cannot do here.
 enum Hindrance : std::uint32_t {
-  kNoProc = 1U << 0U,            ///< The thread's files in /proc cannot be opened.
-  kUnreadableMemory = 1U << 1U,  ///< process_vm_readv is denied.
-  kSignalTaken = 1U << 2U,       ///< The program handled or blocked SIGURG when it was last needed.
-  kUnknownHeap = 1U << 3U,       ///< V8's objects are not laid out as expected.
+  kNoProc = 1U << 0U,              ///< The thread's files in /proc cannot be opened.
+  kUnreadableMemory = 1U << 1U,    ///< process_vm_readv is denied.
+  kSignalTaken = 1U << 2U,         ///< The program handled or blocked SIGURG when it was last needed.
+  kUnknownHeap = 1U << 3U,         ///< V8's objects are not laid out as expected.
+  kUnknownHandover = 1U << 4U,     ///< Node's HTTP server did not hand over its first request as expected.
+  kUnknownAtomicsWait = 1U << 5U,  ///< A trial of Atomics.wait was not seen.
+  kUnknownDebugger = 1U << 6U,     ///< Node lacks the function in which it waits for a debugger.
 };
 
 struct Identity {
@@ -107,6 +110,8 @@ enum class State : std::uint64_t {
   kWaiting,  ///< In the kernel, waiting for I/O.
   kOutside,  ///< uv_run has returned, and may be called again. This time is neither busy nor idle.
   kEnded,    ///< Nothing more will be written.
+  kParked,   ///< A worker is asleep in Atomics.wait, and holds up nothing until Segment::parked_until. This is idle
+             ///< time.
 };
 
 /// The latest of these is what the loop is doing right now. The totals stop at `since`.
@@ -115,7 +120,13 @@ struct Activity {
   Instant since;
   Nanos busy;
   Nanos idle;
-  std::uint64_t iteration;  ///< How many times the loop has polled.
+  std::uint64_t iteration;  ///< How many times the loop has polled, or woken from being parked.
+
+  /// A thread that is still parked when something waits for it has been busy since then, and cannot say so itself.
+  [[nodiscard]] constexpr Activity as_of(Instant at, Instant parked_until) const {
+    if (state != State::kParked || parked_until < since || at < parked_until) return *this;
+    return {State::kBusy, parked_until, busy, idle + (parked_until - since), iteration + 1};
+  }
 };
 
 /// A record of Segment::names, by its number plus one. Zero is no name.
@@ -256,11 +267,13 @@ struct Segment {
 
   Ring<Activity, 16> activity;
   Progress progress;
-  PerQueue<QueueGauge> queues;  ///< kAccept is written by the helper thread, kThreadPool by the pool's too.
+  std::atomic<Instant> parked_until;  ///< The helper thread brings it forward when a connection waits.
+  PerQueue<QueueGauge> queues;        ///< kAccept is written by the helper thread, kThreadPool by the pool's too.
   Drained drained;
   PoolWatch pool;
   std::atomic<std::uint64_t> hindrances;  ///< Written by the helper thread too.
   std::array<std::atomic<std::uint32_t>, kHandleTypes> handles;
+  Word listening_sockets;  ///< Of any kind.
 
   PerPhase<Histogram> phase_duration;  ///< One value per iteration, zero included; kStartup has one in all.
   PerPhase<Histogram> callback_duration;
