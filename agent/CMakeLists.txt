@@ -3,19 +3,21 @@ find_package(CLI11 REQUIRED)
 pkg_check_modules(ncurses REQUIRED IMPORTED_TARGET ncursesw)
 find_package(SQLite3 REQUIRED GLOBAL)
 pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libdw>=0.188 libelf)
+pkg_check_modules(rapidjson REQUIRED RapidJSON)
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 
 add_compile_definitions(LOOPSCOPE_VERSION="${PROJECT_VERSION}" LOOPSCOPE_PROBE_DIR="${LOOPSCOPE_PROBE_DIR}")
 
 add_library(loopscope_ingest STATIC
-  ingest/agent_folder.cc ingest/mapped_segment.cc ingest/probe_message.cc ingest/probe_server.cc ingest/untrusted.cc)
+  ingest/agent_folder.cc ingest/mapped_segment.cc ingest/passed_file.cc ingest/probe_message.cc ingest/probe_server.cc 
+  ingest/untrusted.cc)
 target_link_libraries(loopscope_ingest PUBLIC loopcore_segment fmt::fmt PkgConfig::protobuf)
 
 add_library(loopscope_symbols STATIC
-  symbols/native_module.cc symbols/native_symbols.cc symbols/script_symbols.cc symbols/source_map.cc
-  symbols/symbolizer.cc)
+  symbols/elf_file.cc symbols/file_cache.cc symbols/native_symbols.cc symbols/script_symbols.cc symbols/source_map.cc
+  symbols/symbolizer.cc symbols/unwinder.cc)
 target_link_libraries(loopscope_symbols PUBLIC loopscope_ingest loopscope_proto
-  PRIVATE PkgConfig::absl PkgConfig::elfutils nlohmann_json::nlohmann_json)
+  PRIVATE PkgConfig::absl PkgConfig::elfutils)
 
 add_library(loopscope_model STATIC
   diagnosis/detective.cc diagnosis/inquiry.cc diagnosis/pool_backlog.cc diagnosis/stack_tally.cc
@@ -39,7 +41,7 @@ target_link_libraries(loopscope_launch PUBLIC loopcore_segment PRIVATE fmt::fmt-
 add_executable(loopscope_whole
   cli/agent_command.cc cli/agent_log.cc cli/child.cc cli/incident_commands.cc cli/install_probe_command.cc cli/main.cc
   cli/output_file.cc cli/profile_command.cc cli/record_command.cc cli/run_command.cc cli/run_findings.cc
-  cli/status_command.cc cli/tail_command.cc cli/terminal.cc cli/timed_stream.cc cli/top_command.cc cli/top_screen.cc)
+  cli/signal_witness.cc cli/status_command.cc cli/tail_command.cc cli/terminal.cc cli/timed_stream.cc cli/top_command.cc cli/top_screen.cc)
 target_link_libraries(loopscope_whole PRIVATE
   loopscope_api loopscope_launch loopscope_settings loopscope_html loopscope_json loopscope_otlp loopscope_perfetto
   loopscope_prometheus loopscope_text CLI11::CLI11 PkgConfig::ncurses spdlog::spdlog)

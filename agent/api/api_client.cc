@@ -4,26 +4,44 @@
 #include <grpcpp/security/credentials.h>
 
 #include "agent/api/grpc_log.h"
+#include "agent/api/socket_url.h"
 #include "agent/ingest/agent_folder.h"
 #include "loopscope/v1/service.grpc.pb.h"
 
 namespace loopscope {
 
 using Stub = v1::LoopscopeService::Stub;
+template <class Request, class Response>
+using Method = grpc::Status (Stub::*)(grpc::ClientContext*, const Request&, Response*);
 
 struct ApiClient::Connection {
+  explicit Connection(const std::filesystem::path& agents) : folder(agents), url(agents / kApiSocket) {}
+
   std::filesystem::path folder;
+  SocketUrl url;
   std::unique_ptr<Stub> stub;
   grpc::ClientContext stream_context;
   std::atomic<bool> is_cancelled = false;
 
   template <class Request, class Response>
-  Response call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-                const Request& request) const {
+  grpc::Status attempt(Method<Request, Response> method, const Request& request, Response& response) const {
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds{5});
+    return ((*stub).*method)(&context, request, &response);
+  }
+
+  template <class Request, class Response>
+  Response call(Method<Request, Response> method, const Request& request) const {
     Response response;
-    check(((*stub).*method)(&context, request, &response));
+    const grpc::Status status = attempt(method, request, response);
+    // Listing loops needs no disk, and every other call does.
+    if (v1::ListLoopsResponse loops; status.error_code() == grpc::DEADLINE_EXCEEDED &&
+                                     !std::is_same_v<Request, v1::ListLoopsRequest> &&
+                                     attempt(&Stub::ListLoops, v1::ListLoopsRequest(), loops).ok()) {
+      throw std::runtime_error("the agent in " + folder.string() +
+                               " is running, but its store's disk is slow to answer; try again, or read its log");
+    }
+    check(status);
     return response;
   }
 
@@ -46,15 +64,14 @@ struct ApiClient::Connection {
   }
 };
 
-ApiClient::ApiClient(const std::filesystem::path& folder) : connection_(std::make_unique<Connection>()) {
+ApiClient::ApiClient(const std::filesystem::path& folder) : connection_(std::make_unique<Connection>(folder)) {
   capture_grpc_log();
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   // Or a new client would inherit the long wait of an earlier one that found the agent gone.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  const auto channel = grpc::CreateCustomChannel("unix:" + (folder / kApiSocket).string(),
-                                                 grpc::InsecureChannelCredentials(), arguments);
-  connection_->folder = folder;
+  const auto channel =
+      grpc::CreateCustomChannel(connection_->url.text(), grpc::InsecureChannelCredentials(), arguments);
   connection_->stub = v1::LoopscopeService::NewStub(channel);
 }
 

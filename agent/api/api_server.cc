@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "agent/api/grpc_log.h"
+#include "agent/api/socket_url.h"
 #include "loopscope/v1/service.grpc.pb.h"
 
 namespace loopscope {
@@ -122,14 +123,16 @@ class Service final : public v1::LoopscopeService::Service {
 }  // namespace
 
 struct ApiServer::Running {
-  Running(Fleet& fleet, IncidentStore& store) : service(fleet, store) {}
+  Running(Fleet& fleet, IncidentStore& store, const std::filesystem::path& socket)
+      : url(socket), service(fleet, store) {}
+  SocketUrl url;
   Service service;
   std::unique_ptr<grpc::Server> server;
 };
 
 ApiServer::ApiServer(Fleet& fleet, IncidentStore& store, const std::filesystem::path& socket,
                      const std::optional<TcpListener>& tcp)
-    : running_(std::make_unique<Running>(fleet, store)) {
+    : running_(std::make_unique<Running>(fleet, store, socket)) {
   capture_grpc_log();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -137,7 +140,7 @@ ApiServer::ApiServer(Fleet& fleet, IncidentStore& store, const std::filesystem::
   builder.RegisterService(&running_->service);
   builder.SetMaxReceiveMessageSize(kLargestRequest);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second agent would share a busy port.
-  builder.AddListeningPort("unix:" + socket.string(), grpc::InsecureServerCredentials());
+  builder.AddListeningPort(running_->url.text(), grpc::InsecureServerCredentials());
   if (tcp) builder.AddListeningPort(tcp->address, credentials_of(*tcp), &tcp_port_);
 
   // The socket must be private from its first moment, and gRPC binds it itself.

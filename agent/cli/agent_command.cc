@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -41,7 +42,9 @@ std::optional<TcpListener> tcp_listener(const AgentOptions& options) {
 
 int agent_command(const AgentOptions& options) {
   const std::optional<TcpListener> tcp = tcp_listener(options);
-  const std::optional<otlp::Settings> otlp_settings = otlp::settings_from_environment();
+  const otlp::Configuration otlp = otlp::configure_from_environment();
+  // A large source map or scrape then goes back to the system when it is freed.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
   // Blocked before any thread starts, so that only sigwait below takes them.
   sigset_t stop;
   sigemptyset(&stop);
@@ -59,9 +62,8 @@ int agent_command(const AgentOptions& options) {
   IncidentStore store(state, folder.path(), diagnosis.retention, [&log](const std::string& why) {
     log.warn("store failed", {{"why", why}});
   });
-  TraceExport traces(otlp_settings, diagnosis, [&log](const std::string& why) {
-    log.warn("export failed", {{"why", why}});
-  });
+  TraceExport traces(otlp, diagnosis, [&log](const std::string& why) { log.warn("export failed", {{"why", why}}); });
+  for (const std::string& problem : otlp.problems) log.warn("bad setting", {{"why", problem}});
   Fleet fleet(diagnosis.thresholds(), {&log, &store, &traces});
   const ApiServer api(fleet, store, folder.api_socket(), tcp);
   std::optional<ProbeServer> probes(std::in_place, folder.probe_socket(), fleet.tick_interval(), fleet);
@@ -70,12 +72,17 @@ int agent_command(const AgentOptions& options) {
   log.info("agent ready",
            {{"dir", folder.path()},
             {"state_dir", state},
-            {"otlp", otlp_settings ? otlp_settings->shown_endpoint : ""},
+            {"otlp", otlp.settings ? otlp.settings->shown_endpoint : ""},
             {"metrics", fmt::to_string(fmt::join(metrics.urls, ","))},
             {"grpc", options.grpc_address ? Address{options.grpc_address->host, api.tcp_port()}.text() : ""}});
 
   int signal = 0;
   sigwait(&stop, &signal);
+  // A disk that hangs must not keep the agent. Whatever it has told a client of is in the store already.
+  run_detached([] {
+    std::this_thread::sleep_for(std::chrono::seconds{15});
+    _exit(kFailure);
+  });
   probes.reset();
   fleet.conclude();
   return 0;

@@ -1,7 +1,10 @@
 #include "agent/cli/agent_log.h"
 
+#include <poll.h>
 #include <spdlog/async.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/base_sink.h>
+
+#include <climits>
 
 #include "exporters/text/incident_text.h"
 #include "exporters/text/phrases.h"
@@ -36,10 +39,34 @@ AgentLog::Fields labelled(const Message& message, const AgentLog::Fields& more) 
 
 }  // namespace
 
+/// Waits for stderr in short steps, so that a reader that is stuck cannot keep the agent from ending.
+class AgentLog::Sink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  std::atomic<Instant> give_up_at = Instant::max();
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t line;
+    formatter_->format(message, line);
+    for (std::size_t written = 0; written < line.size() && loopcore::now() < give_up_at.load();) {
+      if (pollfd output{STDERR_FILENO, POLLOUT, 0}; poll(&output, 1, 100) <= 0) continue;
+      // A pipe that is ready has room for this much.
+      const ssize_t size =
+          write(STDERR_FILENO, line.data() + written, std::min<std::size_t>(line.size() - written, PIPE_BUF));
+      if (size < 0 && errno != EAGAIN && errno != EINTR) return;
+      written += static_cast<std::size_t>(std::max<ssize_t>(size, 0));
+    }
+  }
+  void flush_() override {}
+};
+
+AgentLog::~AgentLog() { sink_->give_up_at = loopcore::now() + 1s; }
+
 AgentLog::AgentLog()
-    : writer_(std::make_shared<spdlog::details::thread_pool>(kMostQueuedLines, 1)),
-      logger_(std::make_shared<spdlog::async_logger>("agent", std::make_shared<spdlog::sinks::stderr_sink_st>(),
-                                                     writer_, spdlog::async_overflow_policy::overrun_oldest)) {
+    : sink_(std::make_shared<Sink>()),
+      writer_(std::make_shared<spdlog::details::thread_pool>(kMostQueuedLines, 1)),
+      logger_(std::make_shared<spdlog::async_logger>("agent", sink_, writer_,
+                                                     spdlog::async_overflow_policy::overrun_oldest)) {
   logger_->set_pattern("time=%Y-%m-%dT%H:%M:%S.%eZ level=%l %v", spdlog::pattern_time_type::utc);
 }
 

@@ -25,6 +25,9 @@ class AgentLog final : public Observer {
   using Fields = std::vector<std::pair<std::string_view, std::string>>;
 
   AgentLog();
+  AgentLog(const AgentLog&) = delete;
+  AgentLog& operator=(const AgentLog&) = delete;
+  ~AgentLog();
 
   void info(std::string_view message, const Fields& fields);
   void warn(std::string_view message, const Fields& fields);
@@ -35,6 +38,8 @@ class AgentLog final : public Observer {
   void peer_refused(const char* why, std::optional<uid_t> peer) override;
 
  private:
+  class Sink;
+  std::shared_ptr<Sink> sink_;
   std::shared_ptr<spdlog::details::thread_pool> writer_;
   std::shared_ptr<spdlog::logger> logger_;
   struct Logged {

@@ -1,6 +1,7 @@
 #include "agent/cli/child.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -28,7 +29,10 @@ Child::Child(const std::vector<std::string>& command) {
   }
   to_child_ = Descriptor(ends[0]);
   const Descriptor to_parent(ends[1]);
-  if (pid_ != 0) return;
+  if (pid_ != 0) {
+    witness_.emplace(fmt::to_string(fmt::join(command, " ")));
+    return;
+  }
 
   to_child_ = {};
   char byte = 0;
@@ -55,12 +59,13 @@ void Child::wait() {
   while (waitpid(pid_, &status_, WNOHANG) != pid_) {
     siginfo_t signal{};
     if (sigwaitinfo(&forwarded_, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
-    // The terminal signals the whole process group, so the child has those already. But a hang-up reaches only a
-    // session's leader. What the child sends to its parent is not for itself.
+    const bool has_it_already = witness_->also_got(signal) && getpgid(pid_) == getpgrp();
+    // What the child sends to its parent is not for itself. A terminal's hang-up reaches only a session's leader.
     const bool from_process = signal.si_code <= 0 && signal.si_pid != pid_ && signal.si_pid != getpid();
     const bool is_leaders_hangup = signal.si_signo == SIGHUP && signal.si_code > 0 && getsid(0) == getpid();
-    if (from_process || is_leaders_hangup) kill(pid_, signal.si_signo);
+    if (!has_it_already && (from_process || is_leaders_hangup)) kill(pid_, signal.si_signo);
   }
+  witness_.reset();
 }
 
 int Child::exit_likewise() const {

@@ -3,15 +3,17 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "agent/cli/signal_witness.h"
 #include "loopcore/segment/descriptor.h"
 
 namespace loopscope {
 
 /// A program that is run as if this process were not in between: it keeps the standard streams, the terminal, the
-/// signal mask and the limits, and gets the signals that are sent to this process.
+/// signal mask and the limits, and gets each signal that is sent to this process once.
 class Child {
  public:
   /// Must come before any thread starts. The command waits for start().
@@ -28,6 +30,7 @@ class Child {
   sigset_t forwarded_{};
   pid_t pid_ = 0;
   loopcore::Descriptor to_child_;
+  std::optional<SignalWitness> witness_;
   int status_ = 0;
 };
 

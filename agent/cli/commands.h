@@ -117,6 +117,7 @@ int install_probe_command(const InstallProbeOptions& options);
 struct IncidentSource {
   std::filesystem::path folder;
   std::filesystem::path state_folder;
+  bool has_state_flag = false;  ///< The variable, which an image sets for its agent, does not outrank that agent.
 };
 
 struct IncidentsOptions {

@@ -19,7 +19,7 @@ namespace {
 template <class AskAgent, class ReadStore>
 auto from_agent_or_store(const IncidentSource& source, AskAgent ask_agent, ReadStore read_store) {
   std::string no_agent;
-  if (source.state_folder.empty() || !source.folder.empty()) {
+  if (!source.has_state_flag && (source.state_folder.empty() || !source.folder.empty())) {
     std::filesystem::path folder;
     try {
       folder = find_agent(source.folder, kApiSocket);

@@ -6,6 +6,7 @@
 
 #include "agent/cli/commands.h"
 #include "agent/cli/launch.h"
+#include "loopcore/segment/loading.h"
 
 namespace loopscope {
 namespace {
@@ -43,13 +44,13 @@ int install_probe_command(const InstallProbeOptions& options) try {
   const fs::path target = fs::absolute(options.target).lexically_normal();
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(source)) {
-    if (entry.is_regular_file()) files.push_back(entry.path().lexically_relative(source));
+    if (entry.is_regular_file() && !entry.is_symlink()) files.push_back(entry.path().lexically_relative(source));
   }
   // The file that Node is told to load comes last, when all that it needs is there.
-  std::ranges::stable_partition(files, [](const fs::path& file) { return file != kNodeProbe; });
+  std::ranges::stable_partition(files, [](const fs::path& file) { return file != loopcore::loading::kNodeProbe; });
   for (const fs::path& file : files) replace(source / file, target / file);
-  print(fmt::format("NODE_OPTIONS=--require {}\nLD_PRELOAD={}\n", (target / kNodeProbe).string(),
-                    (target / kPreloadProbe).string()));
+  print(fmt::format("NODE_OPTIONS=--require {}\nLD_PRELOAD={}\n", (target / loopcore::loading::kNodeProbe).string(),
+                    (target / kPreloadFolder / loopcore::loading::kPreloadLibrary).string()));
   return 0;
 } catch (const fs::filesystem_error& error) {
   throw std::runtime_error(

@@ -8,10 +8,9 @@ namespace loopscope {
 
 /// The folder above bin and libexec.
 std::filesystem::path installation();
-/// Where this installation keeps the two files below, and what they need.
+/// Where this installation keeps the probes.
 std::filesystem::path probe_folder();
-inline constexpr const char* kNodeProbe = "node_modules/loopscope/register.cjs";
-inline constexpr const char* kPreloadProbe = "preload/libloopscope-preload.so";
+inline constexpr const char* kPreloadFolder = "preload";
 
 /// Sets this process's environment so that the command and its children load the probe, and report to the agent in
 /// `folder` (empty for the default). Throws if the probe is not installed beside this program.

@@ -208,7 +208,9 @@ int run_command_line(std::vector<std::string> words) {
   add_loop_choice(profile_app, profile.loops);
   add_stack_formats(profile_app, "Also write a flame graph to this file", profile);
 
-  IncidentsOptions incidents;
+  const bool has_state_flag =
+      std::ranges::any_of(words, [](const std::string& word) { return word.starts_with("--state-dir"); });
+  IncidentsOptions incidents{{.has_state_flag = has_state_flag}};
   CLI::App& incidents_app = add_command("incidents", "List stored incidents, newest first",
                                         "loopscope incidents --service checkout", incidents_command, incidents);
   add_incident_source(incidents_app, incidents.source);
@@ -219,7 +221,7 @@ int run_command_line(std::vector<std::string> words) {
   add_flag(incidents_app, "--all", "Each stored repeat, not only the newest of each group", incidents.all);
   add_flag(incidents_app, "--json", "One JSON object per line, of each stored repeat", incidents.json);
 
-  ShowOptions show;
+  ShowOptions show{{.has_state_flag = has_state_flag}};
   CLI::App& show_app =
       add_command("show", "Explain one incident", "loopscope show 3fa9 --html incident.html", show_command, show);
   show_app.add_option("ID", show.id, "Its id, or the start of it")->required();

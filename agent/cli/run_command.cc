@@ -80,14 +80,10 @@ std::string why_no_loop(const RunOptions& options, const RunFindings& findings) 
 /// Returns once the child has exited, and says whether it ran at all.
 bool watch(Child& child, const AgentFolder& folder, const RunOptions& options, RunFindings& findings) {
   const DiagnosisOptions& diagnosis = options.diagnosis;
-  std::optional<otlp::Settings> otlp_settings;
-  try {
-    otlp_settings = otlp::settings_from_environment();
-  } catch (const std::invalid_argument& error) {
-    say(std::string("traces are not exported: ") + error.what());
-  }
+  const otlp::Configuration otlp = otlp::configure_from_environment();
+  std::ranges::for_each(otlp.problems, say);
   capture_grpc_log();
-  TraceExport traces(otlp_settings, diagnosis, &say);
+  TraceExport traces(otlp, diagnosis, &say);
   std::vector<Observer*> observers{&findings, &traces};
   std::optional<IncidentStore> store;
   if (!diagnosis.state_folder.empty())

@@ -9,11 +9,12 @@ namespace loopscope {
 /// Exports over OTLP if the environment names an endpoint, and otherwise does nothing.
 class TraceExport final : public Observer {
  public:
-  TraceExport(const std::optional<otlp::Settings>& settings, const DiagnosisOptions& options,
-              std::function<void(const std::string&)> complain) {
-    if (!settings) return;
+  TraceExport(const otlp::Configuration& configuration, const DiagnosisOptions& options,
+              std::function<void(const std::string&)> complain)
+      : problems_(configuration.problems) {
+    if (!configuration.settings) return;
     exporter_.emplace(
-        *settings,
+        *configuration.settings,
         otlp::Exporter::Limits{seconds(options.trace_threshold), seconds(options.stall_threshold), options.trace_rate},
         std::move(complain));
   }
@@ -23,9 +24,11 @@ class TraceExport final : public Observer {
   }
   void describe(v1::AgentHealth& health) override {
     if (exporter_) exporter_->describe(*health.mutable_otlp());
+    for (const std::string& problem : problems_) health.add_setting_problems(valid_utf8(problem));
   }
 
  private:
+  std::vector<std::string> problems_;
   std::optional<otlp::Exporter> exporter_;
 };
 

@@ -37,11 +37,11 @@ void add_sentences(v1::Incident& incident) {
 
 }  // namespace
 
-bool Detective::look(Instant at, Instant iteration_since, const segment::Segment& untrusted, const Descriptor& tasks) {
+bool Detective::look(Instant at, Instant iteration_since, const segment::Segment& untrusted, const TaskFolder& tasks) {
   if (at - iteration_since < std::min<Nanos>({5ms, thresholds_.stall / 5, thresholds_.sample_after})) return false;
   Case& present = open(iteration_since);
   if (present.over_since) return false;
-  present.inquiry.look(at, untrusted, read_thread(tasks, untrusted.progress.thread, at));
+  present.inquiry.look(at, untrusted, tasks.read(untrusted.progress.thread, at));
   return present.inquiry.wants_sample(at, thresholds_.sample_after);
 }
 
@@ -137,7 +137,8 @@ Cause Detective::stall_seen(Instant at, const segment::Stall& untrusted, v1::Inc
   stall.incident = std::move(incident);
   stall.iteration = untrusted.iteration;
   stall.end = start + bounded(untrusted.duration);
-  const Cause before = std::exchange(stall.cause, stall.inquiry.cause(untrusted, thresholds_.stall, is_open));
+  const Cause before =
+      std::exchange(stall.cause, stall.inquiry.cause(untrusted, thresholds_.stall, stall.incident->state() != "ended"));
   if (!is_open) {
     stall.over_since = at;
   } else if (!stall.told_at || stall.cause != before || at - *stall.told_at >= kTellEvery) {

@@ -22,7 +22,7 @@ class Detective {
       : loop_(std::move(loop)), thresholds_(thresholds), observer_(observer), pool_(thresholds.stall) {}
 
   /// At each tick for which the loop is busy. True if the probe must be asked for a sample.
-  bool look(Instant at, Instant iteration_since, const segment::Segment& untrusted, const Descriptor& tasks);
+  bool look(Instant at, Instant iteration_since, const segment::Segment& untrusted, const TaskFolder& tasks);
   void look_at_pool(Instant at, segment::Segment& untrusted, std::uint32_t recent_jobs);
 
   void add(const segment::Pulse& untrusted);

@@ -24,17 +24,17 @@ std::size_t callback_depth(const v1::Stack& stack) {
 
 struct Candidate {
   double seconds = 0;
-  /// By stack, counted from its innermost frame.
-  std::map<const v1::Stack*, std::size_t> depths;
+  /// By the weight of each stack, which also tells them apart. Counted from the innermost frame.
+  std::map<const double*, std::size_t> depths;
   std::map<std::uint32_t, std::pair<double, const v1::Frame*>> lines;
 };
 
 /// Two functions that are each in over half of the samples share some stacks, and those say which calls which.
 bool is_outside(const Candidate& one, const Candidate& other) {
   double balance = 0;
-  for (const auto& [stack, depth] : one.depths) {
-    const auto shared = other.depths.find(stack);
-    if (shared != other.depths.end()) balance += depth > shared->second ? stack->seconds() : -stack->seconds();
+  for (const auto& [weight, depth] : one.depths) {
+    const auto shared = other.depths.find(weight);
+    if (shared != other.depths.end()) balance += depth > shared->second ? *weight : -*weight;
   }
   return balance > 0;
 }
@@ -74,9 +74,12 @@ void StackTally::add(const StackSample& sample, Nanos weight) {
   stack.set_samples(1);
   stack.set_seconds(seconds(weight));
   seconds_ += seconds(weight);
-  merge(std::move(stack), native_call_ != 0);
+  merge(std::move(stack), seconds(weight), native_call_ != 0);
 
-  if (!sample.request || requests_.size() >= most_kept_) return;
+  if (!sample.request) return;
+  if (requests_.size() > most_kept_) {
+    requests_.erase(std::ranges::min_element(requests_, {}, [](const auto& entry) { return entry.second.second; }));
+  }
   auto& [request, its_seconds] = requests_[sample.request->SerializeAsString()];
   request = *sample.request;
   its_seconds += seconds(weight);
@@ -93,12 +96,12 @@ std::optional<v1::Frame> StackTally::culprit(bool repetition) const {
         const v1::Frame& frame = entry.stack.frames(static_cast<int>(depth));
         if (!is_eligible(frame) || !seen.insert(function_key(frame)).second) continue;
         Candidate& candidate = candidates[function_key(frame)];
-        candidate.seconds += entry.stack.seconds();
-        candidate.depths[&entry.stack] = depth;
+        candidate.seconds += entry.weight;
+        candidate.depths[&entry.weight] = depth;
         auto& line = candidate.lines[frame.line()];
-        line = {line.first + entry.stack.seconds(), &frame};
+        line = {line.first + entry.weight, &frame};
       }
-      if (!seen.empty()) eligible_seconds += entry.stack.seconds();
+      if (!seen.empty()) eligible_seconds += entry.weight;
     }
 
     // Between two runs of a repeated callback only the scheduler is on the stack, and those samples say nothing.
@@ -119,23 +122,37 @@ std::optional<v1::Frame> StackTally::culprit(bool repetition) const {
   return std::nullopt;
 }
 
-void StackTally::merge(v1::Stack stack, bool awaits_lines) {
+void StackTally::merge(v1::Stack stack, double weight, bool awaits_lines) {
   const auto [samples, its_seconds] = std::pair(stack.samples(), stack.seconds());
   stack.clear_samples();
   stack.clear_seconds();
   const Key key{awaits_lines, stack.SerializeAsString()};
-  if (by_frames_.size() >= most_kept_ && !by_frames_.contains(key)) return;
   const std::size_t depth = callback_depth(stack);
-  v1::Stack& kept = by_frames_.try_emplace(key, Entry{std::move(stack), depth}).first->second.stack;
-  kept.set_samples(kept.samples() + samples);
-  kept.set_seconds(kept.seconds() + its_seconds);
+  Entry& kept = by_frames_.try_emplace(key, Entry{std::move(stack), depth}).first->second;
+  kept.stack.set_samples(kept.stack.samples() + samples);
+  kept.stack.set_seconds(kept.stack.seconds() + its_seconds);
+  kept.weight += weight;
+  if (by_frames_.size() > most_kept_) thin_out();
+}
+
+/// One of the two lightest stacks takes over the other's weight, with a chance that goes by its own. That leaves each
+/// function's share right on average, however many stacks there are.
+void StackTally::thin_out() {
+  std::vector<decltype(by_frames_)::iterator> entries;
+  for (auto entry = by_frames_.begin(); entry != by_frames_.end(); ++entry) entries.push_back(entry);
+  std::ranges::partial_sort(entries, entries.begin() + 2, {}, [](const auto& entry) { return entry->second.weight; });
+  const double both = entries[0]->second.weight + entries[1]->second.weight;
+  if (std::uniform_real_distribution(0.0, both)(random_) >= entries[0]->second.weight)
+    std::swap(entries[0], entries[1]);
+  entries[0]->second.weight = both;
+  by_frames_.erase(entries[1]);
 }
 
 void StackTally::end_native_call(const v1::Stack* afterwards) {
   while (!by_frames_.empty() && by_frames_.rbegin()->first.first) {
-    v1::Stack stack = std::move(by_frames_.extract(std::prev(by_frames_.end())).mapped().stack);
-    if (afterwards != nullptr) take_lines(*afterwards, stack);
-    merge(std::move(stack), false);
+    Entry entry = std::move(by_frames_.extract(std::prev(by_frames_.end())).mapped());
+    if (afterwards != nullptr) take_lines(*afterwards, entry.stack);
+    merge(std::move(entry.stack), entry.weight, false);
   }
 }
 

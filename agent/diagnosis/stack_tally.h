@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,7 @@ class StackTally {
  public:
   static constexpr int kMostReported = 32;
 
-  /// Past `most_kept` different stacks, a new one counts in the whole alone.
+  /// Past `most_kept` different stacks, rare ones stand for each other.
   explicit StackTally(std::size_t most_kept = 512) : most_kept_(most_kept) {}
 
   void add(const StackSample& sample, Nanos weight);
@@ -34,12 +35,14 @@ class StackTally {
   struct Entry {
     v1::Stack stack;
     std::size_t callback_depth;  ///< How many of its frames lie inside the loop's call of the callback.
+    double weight = 0;           ///< Its own seconds, and those of the stacks that it has replaced.
   };
 
   /// Whether it is of the native call in progress, and its frames.
   using Key = std::pair<bool, std::string>;
 
-  void merge(v1::Stack stack, bool awaits_lines);
+  void merge(v1::Stack stack, double weight, bool awaits_lines);
+  void thin_out();
   void end_native_call(const v1::Stack* afterwards);
 
   std::size_t most_kept_;
@@ -47,6 +50,7 @@ class StackTally {
   std::uint64_t native_call_ = 0;
   std::map<std::string, std::pair<v1::Request, double>> requests_;
   double seconds_ = 0;
+  std::minstd_rand random_;
 };
 
 }  // namespace loopscope

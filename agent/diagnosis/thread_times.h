@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "agent/ingest/passed_file.h"
 #include "agent/ingest/untrusted.h"
-#include "loopcore/segment/descriptor.h"
 
 namespace loopscope {
 
@@ -17,8 +17,20 @@ struct ThreadReading {
   std::uint64_t sleeps;  ///< Voluntary context switches.
 };
 
-/// `untrusted_tasks` should be a process's /proc/PID/task. Empty if it is not, or the thread is gone.
-std::optional<ThreadReading> read_thread(const loopcore::Descriptor& untrusted_tasks, std::uint64_t thread, Instant at);
+/// A process's /proc/PID/task. No method waits, whatever was passed for it.
+class TaskFolder {
+ public:
+  TaskFolder() = default;
+  explicit TaskFolder(PassedFile untrusted);
+
+  [[nodiscard]] bool was_passed() const { return folder_ != nullptr; }
+  /// Empty if the thread is gone, or the folder is not known to be in /proc.
+  [[nodiscard]] std::optional<ThreadReading> read(std::uint64_t thread, Instant at) const;
+
+ private:
+  PassedFile folder_;
+  std::shared_future<bool> is_in_proc_;
+};
 
 /// Where a thread's time went between its first reading and its last.
 class ThreadTimes {

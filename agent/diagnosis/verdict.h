@@ -17,7 +17,7 @@ struct Refills {
 struct StallFacts {
   Nanos threshold;
   Nanos duration;
-  bool is_open = false;
+  bool is_open = false;  ///< Or cut short, so that it would have grown.
 
   // Of the part of it for which the thread was observed.
   Nanos on_cpu{};

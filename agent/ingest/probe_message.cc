@@ -32,10 +32,10 @@ std::optional<ProbeMessage> receive_message(int socket) {
   if (const cmsghdr* rights = CMSG_FIRSTHDR(&header); rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
     int descriptor = -1;
     std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
-    message.descriptor = Descriptor(descriptor);
+    message.file = passed_file(descriptor);
   }
   if ((header.msg_flags & MSG_TRUNC) != 0) throw Refusal(Refusal::kMalformed, "it sent an oversized message");
-  if ((header.msg_flags & MSG_CTRUNC) != 0 && !message.descriptor) {
+  if ((header.msg_flags & MSG_CTRUNC) != 0 && !message.file) {
     throw Refusal(Refusal::kLimit, "the agent is out of file descriptors");
   }
   message.bytes.assign(bytes.data(), static_cast<std::size_t>(size));

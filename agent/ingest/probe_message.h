@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "agent/ingest/passed_file.h"
 #include "agent/ingest/untrusted.h"
 #include "loopcore/segment/descriptor.h"
 #include "loopcore/segment/samples.h"
@@ -19,7 +20,7 @@ using loopcore::Descriptor;
 
 struct ProbeMessage {
   std::string bytes;  ///< Empty once the peer has closed the connection.
-  Descriptor descriptor;
+  PassedFile file{};
 
   /// Its start as that struct. What the message lacks of it is zero.
   template <class Struct>

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <array>
 #include <system_error>
@@ -40,6 +41,13 @@ Descriptor listen_at(const std::filesystem::path& path) {
   checked(chmod(path.c_str(), 0666), what);
   checked(listen(listener.get(), SOMAXCONN), what);
   return listener;
+}
+
+/// Adding any other file to epoll would ask its file system.
+bool is_pidfd(int untrusted) {
+  siginfo_t unused{};
+  return untrusted >= 0 &&
+         (waitid(P_PIDFD, static_cast<id_t>(untrusted), &unused, WEXITED | WNOHANG | WNOWAIT) == 0 || errno != EBADF);
 }
 
 void send_request(int socket, const segment::Request& request) {
@@ -149,7 +157,7 @@ void ProbeServer::handle_message(ConnectionId id, Connection& connection, ProbeM
     events_.process_connected(id, parse_hello(message.bytes, connection.peer),
                               [socket](const segment::Request& request) { send_request(socket, request); });
     connection.greeted = true;
-    connection.pidfd = std::move(message.descriptor);
+    if (is_pidfd(number_of(message.file))) connection.pidfd = std::move(message.file);
     return;
   }
   if (message.kind() != segment::MessageKind::kOffer) return events_.evidence_received(id, std::move(message));
@@ -157,7 +165,7 @@ void ProbeServer::handle_message(ConnectionId id, Connection& connection, ProbeM
     events_.refused({Refusal::kLimit, std::to_string(missed) + " loops came and went too quickly to be seen"},
                     connection.peer);
   }
-  MappedSegment segment = map_segment(message.descriptor.get());
+  MappedSegment segment = map_segment(number_of(message.file));
   try {
     events_.segment_offered(id, std::move(segment));
   } catch (const Refusal& refusal) {
@@ -173,13 +181,13 @@ void ProbeServer::close_socket(ConnectionId id, Connection& connection) {
   unwatch(connection.socket.get());
   connection.socket = {};
   if (!connection.pidfd) return forget(id, false);
-  watch(connection.pidfd.get(), id);
+  watch(connection.pidfd->get(), id);
 }
 
 void ProbeServer::forget(ConnectionId id, bool died) {
   const Connection connection = std::move(connections_.extract(id).mapped());
   // Closing is not enough: the sender may hold the same open file.
-  if (connection.pidfd) unwatch(connection.pidfd.get());
+  if (connection.pidfd) unwatch(connection.pidfd->get());
   if (connection.greeted) events_.process_left(id, died);
   wants_ticks_ = true;
 }

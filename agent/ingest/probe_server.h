@@ -59,7 +59,7 @@ class ProbeServer {
     uid_t peer;
     Instant since;  ///< When it opened or, once it has, closed.
     bool greeted = false;
-    Descriptor pidfd;
+    PassedFile pidfd{};
   };
 
   void run();

@@ -38,7 +38,7 @@ v1::ListLoopsResponse Fleet::list_loops(const v1::ListLoopsRequest& request) {
   const std::lock_guard lock(mutex_);
   v1::ListLoopsResponse response = list_attached([](const Process& process, WatchedLoop& loop) {
     v1::Loop description = loop.describe_own();
-    loop.add_gaps(static_cast<bool>(process.tasks), description);
+    loop.add_gaps(process.tasks.was_passed(), description);
     return description;
   });
   for (const Departed& departed : departed_) {
@@ -69,6 +69,7 @@ v1::ListLoopsResponse Fleet::list_attached(const std::function<v1::Loop(const Pr
   health.set_stall_threshold_seconds(seconds(thresholds_.stall));
   health.set_processes(static_cast<std::uint32_t>(processes_.size()));
   health.set_stack_samples(stack_samples_);
+  health.set_dropped_stack_samples(dropped_stack_samples_);
   health.set_loops(static_cast<std::uint32_t>(loops_));
   health.mutable_refusals()->insert(refusals_.begin(), refusals_.end());
   if (now() - last_refusal_.first < 1min) health.set_recent_refusal(last_refusal_.second);
@@ -118,9 +119,9 @@ void Fleet::evidence_received(ConnectionId id, ProbeMessage message) {
   const std::lock_guard lock(mutex_);
   const auto header = message.as<segment::SampleHeader>();
   switch (header->kind) {
-    case MessageKind::kTasks: processes_.at(id).tasks = std::move(message.descriptor); return;
+    case MessageKind::kTasks: processes_.at(id).tasks = TaskFolder(std::move(message.file)); return;
     case MessageKind::kModule:
-    case MessageKind::kSourceMap: symbolizer_.take(id, std::move(message)); return;
+    case MessageKind::kSourceMap: symbolizer_.take(id, processes_.at(id).info.uid, std::move(message)); return;
     case MessageKind::kPulse:
       if (Detective* detective = detective_of(id, *header)) {
         detective->add(*message.as<segment::Pulse>());
@@ -129,9 +130,12 @@ void Fleet::evidence_received(ConnectionId id, ProbeMessage message) {
       return;
     case MessageKind::kScriptStack:
     case MessageKind::kNativeStack:
-      if (Detective* detective = detective_of(id, *header);
-          detective != nullptr && symbolizer_.take(id, std::move(message))) {
-        detective->stack_expected(header->iteration_since);
+      if (Detective* detective = detective_of(id, *header)) {
+        if (symbolizer_.take(id, processes_.at(id).info.uid, std::move(message))) {
+          detective->stack_expected(header->iteration_since);
+        } else {
+          ++dropped_stack_samples_;
+        }
       }
       return;
     default: throw Refusal(Refusal::kMalformed, "it sent an unknown message");

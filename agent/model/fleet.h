@@ -58,7 +58,7 @@ class Fleet final : public ProbeEvents, private Observer {
     std::optional<std::uint32_t> slot;
     std::optional<Instant> left_at;
     std::list<WatchedLoop> loops;
-    Descriptor tasks;
+    TaskFolder tasks;
   };
   struct Assignment {
     std::shared_ptr<Detective> detective;  ///< Shared with its loop, while that is attached.
@@ -89,6 +89,7 @@ class Fleet final : public ProbeEvents, private Observer {
   std::map<ConnectionId, Process> processes_;
   std::size_t loops_ = 0;
   std::uint64_t stack_samples_ = 0;
+  std::uint64_t dropped_stack_samples_ = 0;
   std::deque<Departed> departed_;
   std::map<std::string, std::uint64_t> refusals_;
   std::pair<Instant, std::string> last_refusal_;

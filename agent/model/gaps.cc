@@ -26,6 +26,13 @@ void add_gaps(const LoopIdentity& identity, std::uint64_t hindrances, v1::Loop& 
       "process_vm_readv is denied", "Allow process_vm_readv in its seccomp filter. It only reads the process itself.");
   add(hindered_by(segment::kUnknownHeap), "stacks during native calls, and requests",
       "the probe does not know this build of V8", "Use an official build of Node, or a newer loopscope.");
+  add(hindered_by(segment::kUnknownHandover), "the request of a stall",
+      "the HTTP server does not hand over its requests as the probe expects",
+      "Use a newer loopscope, or requests whose method, url and rawHeaders are plain properties.");
+  add(hindered_by(segment::kUnknownAtomicsWait), "that a worker in Atomics.wait is idle",
+      "the probe did not see its own trial of that", "Use an official build of Node, or a newer loopscope.");
+  add(hindered_by(segment::kUnknownDebugger), "that a debugger has paused it",
+      "the probe does not know this Node's inspector", "Use an official build of Node, or a newer loopscope.");
   add(hindered_by(segment::kSignalTaken), "stacks of native code that is on the CPU",
       "the program handles or blocks SIGURG", "Leave SIGURG alone on the loop's thread.");
 

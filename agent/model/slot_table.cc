@@ -1,6 +1,8 @@
 #include "agent/model/slot_table.h"
 
 #include <algorithm>
+#include <span>
+#include <vector>
 
 namespace loopscope {
 
@@ -47,12 +49,18 @@ void SlotTable::free_loop_slot(const std::string& service, Slot slot, std::uint3
 }
 
 void SlotTable::describe_vacant(Instant since, google::protobuf::RepeatedPtrField<v1::Loop>& loops) const {
-  for (const auto& [key, slot] : loops_) {
-    if (!slot.vacant_since || *slot.vacant_since < since) continue;
+  std::vector<const decltype(loops_)::value_type*> vacant;
+  for (const auto& entry : loops_) {
+    if (entry.second.vacant_since >= since) vacant.push_back(&entry);
+  }
+  std::ranges::sort(vacant, std::greater{}, [](const auto* entry) { return *entry->second.vacant_since; });
+  for (const auto* entry : std::span(vacant).first(std::min(vacant.size(), kMostVacantShown))) {
+    const auto& [key, slot] = *entry;
     v1::Loop& loop = *loops.Add();
     loop.set_service_name(key.first);
     loop.set_process(key.second.process);
     loop.set_loop(loop_name(key.second));
+    loop.set_serves(key.second.loop == 0);
     slot.totals.describe(slot.abilities, loop);
   }
 }

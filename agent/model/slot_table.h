@@ -16,6 +16,8 @@ namespace loopscope {
 class SlotTable {
  public:
   static constexpr std::uint32_t kMostSlots = 8192;
+  /// Each is some 400 series, and a build or a test run can leave thousands.
+  static constexpr std::size_t kMostVacantShown = 64;
 
   /// The wanted slot if it is free, else the lowest. A slot is never passed on to another user.
   std::uint32_t take_process_slot(const std::string& service, uid_t uid, std::optional<std::uint32_t> wanted);
@@ -30,7 +32,7 @@ class SlotTable {
                            const std::optional<Notes>& notes, const Totals& counted);
   void free_loop_slot(const std::string& service, Slot slot, std::uint32_t abilities, const Totals& totals, Instant at);
 
-  /// Describes the slots that nobody has taken since they were freed at `since` or later.
+  /// Describes the latest of the slots that nobody has taken since they were freed at `since` or later.
   void describe_vacant(Instant since, google::protobuf::RepeatedPtrField<v1::Loop>& loops) const;
 
  private:

@@ -16,7 +16,8 @@ void raise(std::uint64_t& total, Nanos value) { total = std::max(total, static_c
 const char* state_name(State state) {
   switch (state) {
     case State::kBusy: return "busy";
-    case State::kWaiting: return "waiting";
+    case State::kWaiting:
+    case State::kParked: return "waiting";
     case State::kEnded: return "ended";
     default: return "outside";
   }
@@ -73,9 +74,11 @@ void WatchedLoop::read_activity() {
   }
   activity_ = {untrusted->state, bounded(untrusted->since), bounded(untrusted->busy), bounded(untrusted->idle),
                untrusted->iteration};
+  activity_ = activity_.as_of(now_, segment_->parked_until);
   const Nanos current = bounded(now_ - activity_.since);
   raise(totals_.agent.busy_nanos, activity_.busy + (activity_.state == State::kBusy ? current : 0ns));
-  raise(totals_.agent.idle_nanos, activity_.idle + (activity_.state == State::kWaiting ? current : 0ns));
+  raise(totals_.agent.idle_nanos,
+        activity_.idle + (activity_.state == State::kWaiting || activity_.state == State::kParked ? current : 0ns));
   totals_.iterations = std::max(totals_.iterations, std::min<std::uint64_t>(activity_.iteration, kLongestTime.count()));
 }
 
@@ -182,7 +185,7 @@ segment::Stall WatchedLoop::iteration_so_far() const {
   for (std::size_t phase = 0; phase < segment::kPhases; ++phase)
     so_far.phases[phase] = bounded(untrusted.finished[phase]);
   const auto phase = static_cast<segment::Phase>(untrusted.phase % segment::kPhases);
-  so_far.phases[phase] += bounded(now_ - bounded(untrusted.phase_since));
+  so_far.phases[phase] += bounded(now_ - std::max(bounded(untrusted.phase_since), activity_.since));
   const auto age_of = [this](Instant since) { return since == Instant{} ? 0ns : bounded(now_ - bounded(since)); };
   so_far.gc = bounded(untrusted.gc_finished) + age_of(untrusted.gc_since);
   so_far.longest_callback = age_of(untrusted.callback_since);
@@ -195,7 +198,7 @@ segment::Stall WatchedLoop::iteration_so_far() const {
   return so_far;
 }
 
-std::optional<segment::RequestKind> WatchedLoop::investigate(const Descriptor& tasks, bool is_profiled) {
+std::optional<segment::RequestKind> WatchedLoop::investigate(const TaskFolder& tasks, bool is_profiled) {
   const bool is_busy = activity_.state == State::kBusy;
   const bool has_moved = std::exchange(investigated_in_, activity_.iteration) != activity_.iteration;
   if (is_busy && activity_.since != last_ended_stall_ && detective_->look(now_, activity_.since, *segment_, tasks)) {
@@ -221,7 +224,8 @@ bool WatchedLoop::wants_accept_queue_measured() {
   const std::int32_t depth = depths_[segment::Queue::kAccept];
   if (depth == segment::QueueGauge::kAbsent) return false;
   // Connections pile up while a loop does not poll. An idle process is not woken at all.
-  const bool may_be_waiting = depth > 0 || (activity_.state == State::kBusy && now_ - activity_.since >= 10ms);
+  const bool may_be_waiting = depth > 0 || activity_.state == State::kParked ||
+                              (activity_.state == State::kBusy && now_ - activity_.since >= 10ms);
   if (!may_be_waiting && activity_.iteration == accept_queue_asked_in_) return false;
   if (now_ - accept_queue_asked_at_ < (may_be_waiting ? 50ms : 1s)) return false;
   accept_queue_asked_at_ = now_;
@@ -240,6 +244,7 @@ v1::Loop WatchedLoop::describe(const Totals& offset) {
   loop.set_libuv_version(identity_->process.libuv_version);
   *loop.mutable_attach_time() = identity_->time_of(attached_at_);
   loop.set_attached(true);
+  loop.set_serves(identity_->slot.loop == 0 || segment_->listening_sockets != 0);
   loop.set_uptime_seconds(seconds(bounded(now_ - bounded(attached_at_))));
   loop.set_state(state_name(activity_.state));
   if (open_stall_) {

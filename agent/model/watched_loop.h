@@ -39,7 +39,7 @@ class WatchedLoop {
 
   void refresh(Instant at);
   /// Gathers evidence, as of the last refresh, and says what sample the probe should be asked for now.
-  std::optional<segment::RequestKind> investigate(const Descriptor& tasks, bool is_profiled);
+  std::optional<segment::RequestKind> investigate(const TaskFolder& tasks, bool is_profiled);
   /// As of the last refresh, for the API.
   void add_gaps(bool sees_thread, v1::Loop& loop) const;
   [[nodiscard]] const std::shared_ptr<Detective>& detective() const { return detective_; }

@@ -154,12 +154,14 @@ void IncidentDatabase::create_tables() {
   });
 }
 
-void IncidentDatabase::put(std::span<const v1::Incident> incidents, const std::string& writer,
-                           const Retention& retention) {
+void IncidentDatabase::put(std::span<const v1::Incident> incidents, const std::string& writer) {
   connection_.transaction([&] {
     for (const v1::Incident& incident : incidents) put(incident, writer);
-    prune(retention);
   });
+}
+
+void IncidentDatabase::prune(const Retention& retention) {
+  connection_.transaction([&] { delete_beyond(retention); });
 }
 
 void IncidentDatabase::put(v1::Incident incident, const std::string& writer) {
@@ -186,7 +188,7 @@ void IncidentDatabase::put(v1::Incident incident, const std::string& writer) {
                   group, kKeptPerGroup);
 }
 
-void IncidentDatabase::prune(const Retention& retention) {
+void IncidentDatabase::delete_beyond(const Retention& retention) {
   const std::int64_t age_ms = std::chrono::duration_cast<std::chrono::milliseconds>(retention.age).count();
   connection_.run("DELETE FROM incidents WHERE written_ms < ? AND NOT is_open", steady_unix_ms() - age_ms);
 

@@ -26,7 +26,8 @@ class IncidentDatabase {
   static IncidentDatabase in_memory();
 
   /// `writer` tells agents that share a store apart. Each has open incidents of its own.
-  void put(std::span<const v1::Incident> incidents, const std::string& writer, const Retention& retention);
+  void put(std::span<const v1::Incident> incidents, const std::string& writer);
+  void prune(const Retention& retention);
   /// For those that an earlier agent left open.
   void interrupt_open(const std::string& writer);
 
@@ -42,7 +43,7 @@ class IncidentDatabase {
   void check_format(const std::filesystem::path& file);
   void create_tables();
   void put(v1::Incident incident, const std::string& writer);
-  void prune(const Retention& retention);
+  void delete_beyond(const Retention& retention);
 
   sqlite::Connection connection_;
 };

@@ -1,5 +1,7 @@
 #include "agent/store/incident_store.h"
 
+#include <algorithm>
+
 namespace loopscope {
 
 using namespace std::chrono_literals;
@@ -10,7 +12,8 @@ IncidentStore::IncidentStore(const std::filesystem::path& folder, std::string wr
   try {
     database_ = IncidentDatabase::open_for_writing(folder);
     database_->interrupt_open(writer_);
-    database_->put({}, writer_, retention_);
+    database_->prune(retention_);
+    reading_ = IncidentDatabase::open_for_reading(folder);
   } catch (const std::exception& error) {
     unusable_ = valid_utf8(error.what());
     complain_(unusable_ + ". Incidents are kept in memory only");
@@ -42,14 +45,16 @@ void IncidentStore::incident_seen(const v1::Incident& incident) {
   } else {
     open_.erase(incident.id());
   }
-  if (unwritten_.size() >= kMostUnwritten && !unwritten_.contains(incident.id())) return;
-  unwritten_[incident.id()] = incident;
+  unwritten_[incident.id()].incident = incident;
+  make_room();
+  has_news_ = true;
   changed_.notify_all();
 }
 
 void IncidentStore::describe(v1::AgentHealth& health) {
   const std::lock_guard lock(mutex_);
   health.set_store_problem(unusable_.empty() ? failing_ : unusable_);
+  health.set_dropped_incidents(dropped_);
 }
 
 bool IncidentStore::wait_for_writes(std::uint64_t& seen, Nanos patience) {
@@ -58,38 +63,66 @@ bool IncidentStore::wait_for_writes(std::uint64_t& seen, Nanos patience) {
   return std::exchange(seen, writes_) != writes_;
 }
 
+/// The shortest go first.
+void IncidentStore::make_room() {
+  for (; unwritten_.size() > kMostUnwritten; ++dropped_) {
+    unwritten_.erase(std::ranges::min_element(
+        unwritten_, {}, [](const auto& entry) { return entry.second.incident.duration_seconds(); }));
+  }
+}
+
 void IncidentStore::run() {
   std::unique_lock lock(mutex_);
   for (bool was_last = false; !was_last;) {
     // It also wakes now and then with nothing to write, for old incidents to expire.
-    changed_.wait_for(lock, 10min, [this] { return is_stopping_ || !unwritten_.empty(); });
+    changed_.wait_for(lock, failing_.empty() ? Nanos{10min} : 1s, [this] { return is_stopping_ || has_news_; });
     was_last = is_stopping_;
-    std::vector<v1::Incident> batch;
-    for (auto& [id, incident] : std::exchange(unwritten_, {})) batch.push_back(std::move(incident));
+    has_news_ = false;
+    Batch batch = std::exchange(unwritten_, {});
 
     lock.unlock();
-    const std::optional<std::string> failure = write(batch);
+    const std::string failure = write(batch);
     lock.lock();
-    if (failure && *failure != failing_) complain_(*failure);
-    failing_ = failure.value_or("");
-    if (failure) {
-      for (v1::Incident& incident : batch) {
-        if (unwritten_.size() < kMostUnwritten) unwritten_.try_emplace(incident.id(), incident);
-      }
-      changed_.wait_for(lock, 1s, [this] { return is_stopping_; });
-    } else {
-      ++writes_;
-      changed_.notify_all();
-    }
+    if (!failure.empty() && failure != failing_) complain_(failure);
+    failing_ = failure;
+    dropped_ += std::erase_if(batch, [](const auto& entry) { return entry.second.failures >= kMostFailures; });
+    unwritten_.merge(batch);
+    make_room();
+    ++writes_;
+    changed_.notify_all();
+    if (!failure.empty()) changed_.wait_for(lock, 100ms, [this] { return is_stopping_; });
   }
 }
 
-std::optional<std::string> IncidentStore::write(const std::vector<v1::Incident>& incidents) try {
+/// Leaves in `batch` what could not be written, and says why.
+std::string IncidentStore::write(Batch& batch) {
+  std::vector<v1::Incident> incidents;
+  for (const auto& [id, unwritten] : batch) incidents.push_back(unwritten.incident);
+  std::optional<Failure> failure = attempt([&] { database_->put(incidents, writer_); });
+  if (!failure) batch.clear();
+
+  // One by one, so that a bad one holds up no other.
+  bool took_any = false;
+  for (auto entry = batch.begin(); entry != batch.end() && !failure->is_locked;) {
+    const std::optional<Failure> own = attempt([&] { database_->put({&entry->second.incident, 1}, writer_); });
+    took_any |= !own;
+    if (own) failure = own;
+    entry = own ? std::next(entry) : batch.erase(entry);
+  }
+  for (auto& [id, unwritten] : batch) unwritten.failures += took_any && !failure->is_full_disk ? 1 : 0;
+  const std::optional<Failure> pruning = attempt([this] { database_->prune(retention_); });
+  if (batch.empty()) failure = pruning;
+  return failure ? valid_utf8("cannot store incidents: " + failure->why) : "";
+}
+
+std::optional<IncidentStore::Failure> IncidentStore::attempt(const std::function<void()>& change) try {
   const std::lock_guard lock(database_mutex_);
-  database_->put(incidents, writer_, retention_);
+  change();
   return std::nullopt;
+} catch (const sqlite::Error& error) {
+  return Failure{error.what(), error.is_full_disk(), error.is_locked()};
 } catch (const std::exception& error) {
-  return valid_utf8(std::string("cannot store incidents: ") + error.what());
+  return Failure{error.what()};
 }
 
 }  // namespace loopscope

@@ -18,6 +18,7 @@ namespace loopscope {
 class IncidentStore final : public Observer {
  public:
   static constexpr std::size_t kMostUnwritten = 1024;
+  static constexpr int kMostFailures = 3;
 
   /// `complain` hears each new problem, on any thread.
   IncidentStore(const std::filesystem::path& folder, std::string writer, Retention retention,
@@ -32,22 +33,38 @@ class IncidentStore final : public Observer {
   /// Calls `read` with the database.
   template <class Read>
   auto read(Read read) {
-    const std::lock_guard lock(database_mutex_);
-    return read(*database_);
+    const std::lock_guard lock(reading_ ? reading_mutex_ : database_mutex_);
+    return read(reading_ ? *reading_ : *database_);
   }
 
   /// Returns when something has been written since the last call with this `seen`, or after `patience`.
   bool wait_for_writes(std::uint64_t& seen, Nanos patience);
 
  private:
+  struct Unwritten {
+    v1::Incident incident;
+    int failures = 0;  ///< While the disk had room and took others.
+  };
+  struct Failure {
+    std::string why;
+    bool is_full_disk = false;
+    bool is_locked = false;  ///< By another process. Each attempt then takes seconds.
+  };
+  using Batch = std::map<std::string, Unwritten>;
+
   void run();
-  std::optional<std::string> write(const std::vector<v1::Incident>& incidents);
+  std::string write(Batch& batch);
+  std::optional<Failure> attempt(const std::function<void()>& change);
+  void make_room();
 
   std::string writer_;
   Retention retention_;
   std::function<void(const std::string&)> complain_;
   std::mutex database_mutex_;
   std::optional<IncidentDatabase> database_;
+  /// A connection of their own, so that readers do not wait for a slow write. None for a store in memory.
+  std::optional<IncidentDatabase> reading_;
+  std::mutex reading_mutex_;
 
   struct Written {
     Instant at;
@@ -55,7 +72,9 @@ class IncidentStore final : public Observer {
   };
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<std::string, v1::Incident> unwritten_;
+  Batch unwritten_;
+  bool has_news_ = false;
+  std::uint64_t dropped_ = 0;
   std::map<std::string, Written> open_;
   std::uint64_t writes_ = 0;
   std::string unusable_;

@@ -16,6 +16,8 @@ class Error : public std::runtime_error {
   explicit Error(sqlite3* connection)
       : std::runtime_error(sqlite3_errmsg(connection)), code_(sqlite3_errcode(connection)) {}
   [[nodiscard]] bool is_damage() const { return code_ == SQLITE_CORRUPT || code_ == SQLITE_NOTADB; }
+  [[nodiscard]] bool is_full_disk() const { return code_ == SQLITE_FULL; }
+  [[nodiscard]] bool is_locked() const { return code_ == SQLITE_BUSY; }
 
  private:
   int code_;
@@ -74,6 +76,8 @@ class Connection {
     connection_.reset(connection);
     if (status != SQLITE_OK) throw Error(connection);
     sqlite3_busy_timeout(connection, 2000);
+    // A container with a read-only root has no folder for temporary files.
+    script("PRAGMA temp_store = MEMORY");
   }
 
   template <class... Values>

@@ -1,7 +1,5 @@
 #include "agent/symbols/script_symbols.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <span>
 
@@ -27,21 +25,14 @@ bool is_traceparent(std::string_view text) {
 }  // namespace
 
 void ScriptSymbols::add_source_map(const ProbeMessage& message) {
-  struct stat status {};
-  if (fstat(message.descriptor.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
-  const auto size = static_cast<std::size_t>(status.st_size);
-  if (size > kLargestMap || map_bytes_ + size > kMostMapBytes) return;
-  map_bytes_ += std::max<std::size_t>(size, 64 * 1024);
-  std::string text(size, '\0');
-  if (pread(message.descriptor.get(), text.data(), size, 0) != status.st_size) return;
-
   const auto untrusted = message.as<segment::SourceMapFile>();
-  if (auto map = SourceMap::parse(text, untrusted->folder.view())) {
-    maps_.insert_or_assign(std::string(untrusted->script.view()), std::move(*map));
-  }
+  const auto file = maps_.size() < kMostMaps ? files_.add(message.file, FileCache::Kind::kSourceMap, user_) : nullptr;
+  if (!file) return;
+  maps_[std::string(untrusted->script.view())] = {file, untrusted->folder.view()};
 }
 
-StackSample ScriptSymbols::resolve(const ProbeMessage& message) const {
+StackSample ScriptSymbols::resolve(const ProbeMessage& message) {
+  const Instant at = loopcore::now();
   const auto untrusted = message.as<ScriptStack>();
   StackSample sample{.at = bounded(untrusted->header.at),
                      .native_call = untrusted->precision == ScriptStack::Precision::kExact ? 0 : untrusted->interrupt,
@@ -57,11 +48,10 @@ StackSample ScriptSymbols::resolve(const ProbeMessage& message) const {
   const std::size_t frame_bytes = message.bytes.size() - std::min(message.bytes.size(), offsetof(ScriptStack, frames));
   const std::size_t count = std::min(frame_bytes / sizeof(segment::ScriptFrame), ScriptStack::kMostFrames);
   for (const segment::ScriptFrame& from : std::span(untrusted->frames).first(count)) {
-    // The probe's own hooks are no part of the program.
-    if (from.file.view().find("/node_modules/loopscope/") != std::string_view::npos) continue;
     v1::Frame& frame = *sample.stack.add_frames();
-    const auto map = maps_.find(from.file.view());
-    const auto original = map == maps_.end() ? std::nullopt : map->second.find(from.line, from.column);
+    const auto sent = maps_.find(from.file.view());
+    const SourceMap* map = sent != maps_.end() ? files_.map_of(*sent->second.file, at) : nullptr;
+    const auto original = map != nullptr ? map->find(from.line, from.column, sent->second.folder) : std::nullopt;
     frame.set_function(valid_utf8(from.function.view()));
     frame.set_file(valid_utf8(original ? std::string_view(original->file).substr(0, 1024) : from.file.view()));
     frame.set_line(original ? original->line : from.line);

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "agent/ingest/probe_message.h"
-#include "agent/symbols/source_map.h"
+#include "agent/symbols/file_cache.h"
 #include "agent/symbols/stack_sample.h"
 
 namespace loopscope {
@@ -12,15 +12,22 @@ namespace loopscope {
 /// One process's JavaScript stacks, through the source maps that it has sent.
 class ScriptSymbols {
  public:
-  static constexpr std::size_t kLargestMap = 64U << 20U;
-  static constexpr std::size_t kMostMapBytes = 256U << 20U;
+  static constexpr std::size_t kMostMaps = 1024;
+
+  ScriptSymbols(FileCache& files, uid_t user) : files_(files), user_(user) {}
 
   void add_source_map(const ProbeMessage& message);
-  [[nodiscard]] StackSample resolve(const ProbeMessage& message) const;
+  StackSample resolve(const ProbeMessage& message);
 
  private:
-  std::map<std::string, SourceMap, std::less<>> maps_;
-  std::size_t map_bytes_ = 0;
+  struct Map {
+    std::shared_ptr<FileCache::File> file;
+    std::filesystem::path folder;
+  };
+
+  FileCache& files_;
+  uid_t user_;
+  std::map<std::string, Map, std::less<>> maps_;  ///< By their scripts.
 };
 
 }  // namespace loopscope

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -9,31 +10,44 @@
 
 namespace loopscope {
 
-/// A version 3 source map. Only its file names and positions are kept, never the sources that it may hold.
+/// A version 3 source map. Only its file names and positions are kept, never the sources that it may hold. Positions
+/// stay encoded, in a quarter of the room, with a bookmark every so often.
 class SourceMap {
  public:
   /// `untrusted` is JSON or a base64 data URL. Empty if it is no source map.
-  static std::optional<SourceMap> parse(std::string_view untrusted, const std::filesystem::path& folder);
+  static std::optional<SourceMap> parse(std::string untrusted);
 
   struct Original {
     std::string file;
     std::uint32_t line;
   };
-  /// Lines and columns count from 1.
-  [[nodiscard]] std::optional<Original> find(std::uint32_t line, std::uint32_t column) const;
+  /// Lines and columns count from 1. Sources are relative to `folder`.
+  [[nodiscard]] std::optional<Original> find(std::uint32_t line, std::uint32_t column,
+                                             const std::filesystem::path& folder) const;
+  [[nodiscard]] std::size_t bytes() const;
 
  private:
-  struct Mapping {
-    std::uint32_t line;
-    std::uint32_t column;
-    std::uint32_t source;  ///< Past the end of `sources_` for generated code with no original.
-    std::uint32_t source_line;
+  /// A place in the mappings, and the segment that ends there.
+  struct Cursor {
+    std::uint32_t offset = 0;
+    std::uint32_t line = 0;
+    /// Each segment holds differences from the one before: column, source, its line, its column, and a name.
+    std::array<std::uint32_t, 5> sums{};
+    std::uint32_t fields = 0;  ///< Zero at the end, and where the text is wrong.
+
+    bool advance(std::string_view mappings);
+    [[nodiscard]] std::pair<std::uint32_t, std::uint32_t> position() const { return {line, sums[0]}; }
   };
+  struct Reader;
 
-  bool decode(std::string_view mappings);
+  bool set_bookmarks();
 
-  std::vector<std::string> sources_;
-  std::vector<Mapping> mappings_;
+  std::string root_;
+  std::string sources_;  ///< One after the other.
+  std::vector<std::uint32_t> source_ends_;
+  std::string mappings_;
+  std::vector<Cursor> bookmarks_;
+  bool is_sorted_ = true;  ///< By column, within each line.
 };
 
 }  // namespace loopscope

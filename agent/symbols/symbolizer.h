@@ -13,6 +13,8 @@
 
 namespace loopscope {
 
+class FileCache;
+
 /// Gives stacks their names on a thread of its own, because reading debug information or a source map can take seconds.
 class Symbolizer {
  public:
@@ -26,23 +28,28 @@ class Symbolizer {
   ~Symbolizer();
 
   /// A file or a stack. Each stack that is taken is delivered, if need be empty.
-  bool take(ConnectionId id, ProbeMessage message);
+  bool take(ConnectionId id, uid_t user, ProbeMessage message);
   /// After what is queued for it.
   void forget(ConnectionId id);
   void wait_until_idle(Nanos patience);
 
  private:
   struct Process;
+  struct Task {
+    uid_t user;
+    ProbeMessage message;  ///< An empty one means forget.
+  };
 
   void run();
-  void handle(ConnectionId id, ProbeMessage message);
+  void handle(ConnectionId id, Task task);
 
   Deliver deliver_;
+  std::unique_ptr<FileCache> files_;
   std::map<ConnectionId, std::unique_ptr<Process>> processes_;  ///< Of its own thread.
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<ConnectionId, std::deque<ProbeMessage>> queued_;  ///< An empty message means forget.
+  std::map<ConnectionId, std::deque<Task>> queued_;
   bool is_working_ = false;
   bool is_stopping_ = false;
   std::thread thread_;

@@ -47,7 +47,7 @@ Exporter::~Exporter() {
 void Exporter::add(const v1::Span& span) {
   const std::lock_guard lock(mutex_);
   const bool was_idle = assembler_.is_empty();
-  assembler_.add(span, Clock::now());
+  if (!assembler_.add(span, Clock::now())) ++(*health_.mutable_dropped_spans())["queue_full"];
   if (was_idle && !assembler_.is_empty()) changed_.notify_all();
 }
 

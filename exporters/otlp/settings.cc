@@ -6,6 +6,7 @@
 #include <curl/curl.h>
 #include <fmt/format.h>
 #include <google/protobuf/stubs/common.h>
+#include <openssl/pem.h>
 
 #include <algorithm>
 #include <cstring>
@@ -73,7 +74,7 @@ Pairs headers_in(const Variable& list) {
   return headers;
 }
 
-void set_endpoint(const Variable& endpoint, Settings& settings) {
+void set_endpoint(const Variable& endpoint, bool is_insecure, Settings& settings) {
   const bool has_scheme = endpoint.value.find("://") != std::string::npos;
   const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url(curl_url(), &curl_url_cleanup);
   const auto part = [&url](CURLUPart which, unsigned flags = 0) {
@@ -82,9 +83,7 @@ void set_endpoint(const Variable& endpoint, Settings& settings) {
     const std::unique_ptr<char, decltype(&curl_free)> owned(text, &curl_free);
     return std::string(text == nullptr ? "" : text);
   };
-  const std::string assumed_scheme = has_scheme || !settings.is_grpc        ? ""
-                                     : option("INSECURE").lower() == "true" ? "http://"
-                                                                            : "https://";
+  const std::string assumed_scheme = has_scheme || !settings.is_grpc ? "" : is_insecure ? "http://" : "https://";
   if (curl_url_set(url.get(), CURLUPART_URL, (assumed_scheme + endpoint.value).c_str(), 0) != CURLUE_OK ||
       (part(CURLUPART_SCHEME) != "http" && part(CURLUPART_SCHEME) != "https")) {
     throw endpoint.wrong("is not a URL such as http://localhost:4318 or https://example.com/otlp");
@@ -99,7 +98,49 @@ void set_endpoint(const Variable& endpoint, Settings& settings) {
   settings.endpoint = settings.is_grpc ? host : part(CURLUPART_URL);
 }
 
-std::string pem_in(const Variable& path) { return path ? read_pem_file(path.name, path.value) : ""; }
+/// `read` is OpenSSL's reader of what the file should hold.
+template <class Object>
+std::string pem_in(const Variable& path, Object* (*read)(BIO*, Object**, pem_password_cb*, void*),
+                   void (*release)(Object*)) {
+  if (!path) return "";
+  std::string text = read_pem_file(path.name, path.value);
+  const std::unique_ptr<BIO, decltype(&BIO_free)> input(BIO_new_mem_buf(text.c_str(), -1), &BIO_free);
+  const std::unique_ptr<Object, void (*)(Object*)> object(
+      read(
+          input.get(), nullptr, [](char*, int, int, void*) { return 0; }, nullptr),
+      release);
+  if (!object) throw path.wrong("names a file whose PEM is damaged, encrypted or of another kind");
+  return text;
+}
+
+void set_tls_files(Settings& settings) {
+  settings.trusted_certificates = pem_in(option("CERTIFICATE"), &PEM_read_bio_X509, &X509_free);
+  settings.client_certificate = pem_in(option("CLIENT_CERTIFICATE"), &PEM_read_bio_X509, &X509_free);
+  settings.client_key = pem_in(option("CLIENT_KEY"), &PEM_read_bio_PrivateKey, &EVP_PKEY_free);
+  if (settings.client_key.empty() != settings.client_certificate.empty()) {
+    throw std::invalid_argument(
+        "OTEL_EXPORTER_OTLP_CLIENT_KEY and OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE must be set together");
+  }
+}
+
+/// Whether it is `yes`. Any value but that and `no` is wrong.
+bool is_chosen(const Variable& choice, std::string_view yes, std::string_view no) {
+  if (choice.lower() != yes && choice.lower() != no) throw choice.wrong(fmt::format("must be {} or {}", yes, no));
+  return choice.lower() == yes;
+}
+
+std::chrono::milliseconds timeout_in(const Variable& timeout) {
+  int ms = 0;
+  if (!absl::SimpleAtoi(timeout.value, &ms) || ms < 0) throw timeout.wrong("must be a number of milliseconds");
+  return ms == 0 ? std::chrono::hours{24} : std::chrono::milliseconds{ms};
+}
+
+/// gRPC reads these in lower case alone, and so does libcurl with the first.
+void lower_proxy_variables() {
+  for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}) {
+    if (const Variable upper = variable(name)) setenv(absl::AsciiStrToLower(name).c_str(), upper.value.c_str(), 0);
+  }
+}
 
 }  // namespace
 
@@ -113,37 +154,45 @@ std::string read_pem_file(const std::string& setting, const std::string& path) {
   return text.str().substr(start);
 }
 
-std::optional<Settings> settings_from_environment() {
+Configuration configure_from_environment() {
   const Variable endpoint = option("ENDPOINT");
   if (!endpoint || variable("OTEL_SDK_DISABLED").lower() == "true" ||
-      variable("OTEL_TRACES_EXPORTER").lower() == "none")
-    return std::nullopt;
+      variable("OTEL_TRACES_EXPORTER").lower() == "none") {
+    return {};
+  }
+  lower_proxy_variables();
 
+  Configuration configuration;
+  const auto take = [&configuration](const Variable& given, auto& target, auto parse) {
+    try {
+      if (given) target = parse(given);
+      return static_cast<bool>(given);
+    } catch (const std::invalid_argument& error) {
+      configuration.problems.push_back(fmt::format("{}; it is ignored", error.what()));
+      return false;
+    }
+  };
+  const auto take_option = [&take](const std::string& name, auto& target, auto parse) {
+    if (!take(variable("OTEL_EXPORTER_OTLP_TRACES_" + name), target, parse)) {
+      take(variable("OTEL_EXPORTER_OTLP_" + name), target, parse);
+    }
+  };
   Settings settings;
-  const Variable protocol = option("PROTOCOL");
-  settings.is_grpc = protocol.lower() == "grpc";
-  if (protocol && !settings.is_grpc && protocol.lower() != "http/protobuf")
-    throw protocol.wrong("must be grpc or http/protobuf");
-  set_endpoint(endpoint, settings);
-  settings.headers = headers_in(option("HEADERS"));
-  if (const Variable timeout = option("TIMEOUT")) {
-    int ms = 0;
-    if (!absl::SimpleAtoi(timeout.value, &ms) || ms < 0) throw timeout.wrong("must be a number of milliseconds");
-    settings.timeout = ms == 0 ? std::chrono::hours{24} : std::chrono::milliseconds{ms};
+  bool is_insecure = false;
+  take_option("PROTOCOL", settings.is_grpc, [](const Variable& it) { return is_chosen(it, "grpc", "http/protobuf"); });
+  take_option("COMPRESSION", settings.uses_gzip, [](const Variable& it) { return is_chosen(it, "gzip", "none"); });
+  take_option("INSECURE", is_insecure, [](const Variable& it) { return is_chosen(it, "true", "false"); });
+  take_option("TIMEOUT", settings.timeout, &timeout_in);
+  take_option("HEADERS", settings.headers, &headers_in);
+  take(variable("OTEL_RESOURCE_ATTRIBUTES"), settings.resource_attributes, &pairs_in);
+  try {
+    set_endpoint(endpoint, is_insecure, settings);
+    set_tls_files(settings);
+    configuration.settings = std::move(settings);
+  } catch (const std::invalid_argument& error) {
+    configuration.problems.push_back(fmt::format("{}; traces are not exported", error.what()));
   }
-  const Variable compression = option("COMPRESSION");
-  settings.uses_gzip = compression.lower() == "gzip";
-  if (compression && !settings.uses_gzip && compression.lower() != "none")
-    throw compression.wrong("must be gzip or none");
-  settings.trusted_certificates = pem_in(option("CERTIFICATE"));
-  settings.client_certificate = pem_in(option("CLIENT_CERTIFICATE"));
-  settings.client_key = pem_in(option("CLIENT_KEY"));
-  if (settings.client_key.empty() != settings.client_certificate.empty()) {
-    throw std::invalid_argument(
-        "OTEL_EXPORTER_OTLP_CLIENT_KEY and OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE must be set together");
-  }
-  settings.resource_attributes = pairs_in(variable("OTEL_RESOURCE_ATTRIBUTES"));
-  return settings;
+  return configuration;
 }
 
 }  // namespace loopscope::otlp

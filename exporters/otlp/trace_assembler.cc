@@ -19,13 +19,13 @@ void keep_if_among_longest(std::vector<v1::Span>& spans, const v1::Span& span) {
 
 }  // namespace
 
-void TraceAssembler::add(const v1::Span& span, Clock::time_point at) {
+bool TraceAssembler::add(const v1::Span& span, Clock::time_point at) {
   const Key key{span.service_name(), span.process(), span.loop(), span.pid(), span.iteration()};
   if (span.kind() == "iteration" && span.duration_seconds() < std::min(trace_threshold_, stall_threshold_)) {
     iterations_.erase(key);
-    return;
+    return true;
   }
-  if (iterations_.size() >= kMostIterations && !span.has_stall() && !iterations_.contains(key)) return;
+  if (iterations_.size() >= kMostIterations && !span.has_stall() && !iterations_.contains(key)) return false;
   Iteration& iteration = iterations_.try_emplace(key, Iteration{{}, at + kPatience}).first->second;
   TraceParts& parts = iteration.parts;
 
@@ -37,7 +37,7 @@ void TraceAssembler::add(const v1::Span& span, Clock::time_point at) {
     // Its late timers are read just after it.
     iteration.expires = at + (span.duration_seconds() >= stall_threshold_ ? kPatience : 50ms);
   }
-  if (!span.has_stall()) return;
+  if (!span.has_stall()) return true;
 
   if (span.stall().state() != "open") {
     parts.root = span;
@@ -54,14 +54,15 @@ void TraceAssembler::add(const v1::Span& span, Clock::time_point at) {
     }
     finished_.push_back(std::move(parts));
     iterations_.erase(key);
-    return;
+    return true;
   }
   iteration.expires = at + kPatience;
-  if (span.duration_seconds() < iteration.next_open_report) return;
+  if (span.duration_seconds() < iteration.next_open_report) return true;
   // Soon again while there is no culprit, since the first verdict may be the only one that gets out.
   const bool may_learn_more = !span.stall().has_culprit() && span.duration_seconds() < 5;
   iteration.next_open_report = span.duration_seconds() + static_cast<double>(may_learn_more ? 2 : kLongestSpan.count());
   finished_.push_back({span});
+  return true;
 }
 
 std::vector<TraceParts> TraceAssembler::take_finished(Clock::time_point at) {

@@ -17,7 +17,8 @@ class TraceAssembler {
   TraceAssembler(double trace_threshold_seconds, double stall_threshold_seconds)
       : trace_threshold_(trace_threshold_seconds), stall_threshold_(stall_threshold_seconds) {}
 
-  void add(const v1::Span& span, Clock::time_point at);
+  /// False if there was no room for it.
+  bool add(const v1::Span& span, Clock::time_point at);
   /// Those to which nothing more will come.
   std::vector<TraceParts> take_finished(Clock::time_point at);
   [[nodiscard]] bool is_empty() const { return iterations_.empty() && finished_.empty(); }

@@ -42,6 +42,7 @@ constexpr Metric kStalls{"stalls_total", kCounter, "Stalls that are over."};
 constexpr Metric kStallDuration{"stall_duration_seconds", kHistogram, "Duration of stalls that are over."};
 constexpr Metric kGcDuration{"gc_duration_seconds", kHistogram, "Duration of garbage collection pauses."};
 constexpr Metric kLoopInfo{"loop_info", kGauge, "1 while a loop is attached."};
+constexpr Metric kServes{"loop_serves", kGauge, "1 for a main loop, or a worker with a listening socket."};
 constexpr Metric kUptime{"uptime_seconds", kGauge, "Time since the probe attached to the loop."};
 constexpr Metric kDropped{"dropped_events_total", kCounter, "Stalls and late timers overwritten before being read."};
 constexpr Metric kAgentInfo{"agent_info", kGauge, "1, with the agent's version."};
@@ -54,6 +55,8 @@ constexpr Metric kStoreHealthy{"agent_store_healthy", kGauge, "1 while incidents
 constexpr Metric kOtlpExported{"agent_otlp_exported_spans_total", kCounter, "Spans that the backend accepted."};
 constexpr Metric kOtlpDropped{"agent_otlp_dropped_spans_total", kCounter, "Spans that did not reach the backend."};
 constexpr Metric kStackSamples{"agent_stack_samples_total", kCounter, "Stacks that probes have taken."};
+constexpr Metric kStacksDropped{"agent_dropped_stack_samples_total", kCounter, "Stacks that came too quickly."};
+constexpr Metric kIncidentsDropped{"agent_dropped_incidents_total", kCounter, "Incidents that could not be stored."};
 constexpr Metric kRefusals{"agent_refusals_total", kCounter, "Connections, segments and streams turned away."};
 
 Labels with(Labels labels, const char* name, const std::string& value) {
@@ -85,10 +88,20 @@ class Families {
   }
 
   std::string serialize() && {
-    std::vector<MetricFamily> families;
-    families.reserve(by_name_.size());
-    for (auto& [name, family] : by_name_) families.push_back(std::move(family));
-    return static_cast<const ::prometheus::Serializer&>(::prometheus::TextSerializer()).Serialize(families);
+    // A series at a time, because the library's own text is copied whole, twice.
+    std::string text;
+    for (auto& [name, family] : by_name_) {
+      std::vector<MetricFamily> one{{family.name, family.help, family.type, {}}};
+      std::size_t heading = 0;
+      for (ClientMetric& series : std::exchange(family.metric, {})) {
+        one.front().metric = {std::move(series)};
+        const std::string lines =
+            static_cast<const ::prometheus::Serializer&>(::prometheus::TextSerializer()).Serialize(one);
+        text.append(lines, heading);
+        heading = lines.find("\n" + family.name) + 1;
+      }
+    }
+    return text;
   }
 
  private:
@@ -123,6 +136,7 @@ void add_counters(Families& families, const Labels& labels, const v1::Loop& loop
 
 void add_gauges(Families& families, const Labels& labels, const v1::Loop& loop) {
   families.add(kBlocked, labels, loop.blocked_seconds());
+  families.add(kServes, labels, loop.serves() ? 1 : 0);
   if (!loop.attached()) return;
   Labels info = labels;
   info.insert(info.end(), {{"pid", std::to_string(loop.pid())},
@@ -147,6 +161,8 @@ void add_agent(Families& families, const v1::AgentHealth& agent) {
   families.add(kAgentLoops, {}, agent.loops());
   families.add(kStoreHealthy, {}, agent.store_problem().empty() ? 1 : 0);
   families.add(kStackSamples, {}, static_cast<double>(agent.stack_samples()));
+  families.add(kStacksDropped, {}, static_cast<double>(agent.dropped_stack_samples()));
+  families.add(kIncidentsDropped, {}, static_cast<double>(agent.dropped_incidents()));
   families.add(kStreamClients, {}, agent.stream_clients());
   families.add(kStreamLost, {}, static_cast<double>(agent.stream_lost_spans()));
   for (const auto& [reason, count] : std::map(agent.refusals().begin(), agent.refusals().end())) {

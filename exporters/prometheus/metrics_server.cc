@@ -1,9 +1,14 @@
 #include "exporters/prometheus/metrics_server.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+
 #include <system_error>
 
 #include "exporters/prometheus/bounded_server.h"
-#include "exporters/prometheus/exposition.h"
+#include "exporters/prometheus/shared_scrape.h"
 
 namespace loopscope::prometheus {
 namespace {
@@ -14,17 +19,40 @@ void set_socket_options(socket_t socket) {
   setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
 }
 
+bool accepts_gzip(const httplib::Request& request) {
+  const std::string offers =
+      absl::StrReplaceAll(absl::AsciiStrToLower(request.get_header_value("Accept-Encoding")), {{" ", ""}});
+  return std::ranges::any_of(std::vector<std::string>(absl::StrSplit(offers, ',')), [](const std::string& offer) {
+    double weight = 0;
+    return offer == "gzip" ||
+           (offer.starts_with("gzip;q=") && absl::SimpleAtod(offer.substr(7), &weight) && weight > 0);
+  });
+}
+
+/// The library would copy a plain body, and pack it with Brotli if it may, which takes 25 times as long as gzip.
+void answer(httplib::Response& response, std::shared_ptr<const std::string> body, const char* type) {
+  const std::size_t size = body->size();
+  response.set_content_provider(
+      size, type, [body = std::move(body)](std::size_t from, std::size_t most, httplib::DataSink& sink) {
+        return from < body->size() && sink.write(body->data() + from, std::min(most, body->size() - from));
+      });
+}
+
 }  // namespace
 
 MetricsServer::MetricsServer(const std::string& host, int port, std::function<v1::ListLoopsResponse()> collect,
                              std::function<void(const char*)> refused)
     : server_(std::make_unique<BoundedServer>(std::move(refused))), port_(port) {
   server_->set_socket_options(&set_socket_options);
-  server_->Get("/metrics", [collect = std::move(collect)](const httplib::Request&, httplib::Response& response) {
-    response.set_content(exposition(collect()), "text/plain; version=0.0.4; charset=utf-8");
+  server_->Get("/metrics", [scrape = std::make_shared<SharedScrape>(std::move(collect))](
+                               const httplib::Request& request, httplib::Response& response) {
+    const bool as_gzip = accepts_gzip(request);
+    if (as_gzip) response.set_header("Content-Encoding", "gzip");
+    response.set_header("Vary", "Accept-Encoding");
+    answer(response, scrape->take(as_gzip), "text/plain; version=0.0.4; charset=utf-8");
   });
   server_->Get("/(healthz|readyz)", [](const httplib::Request&, httplib::Response& response) {
-    response.set_content("ok\n", "text/plain");
+    answer(response, std::make_shared<const std::string>("ok\n"), "text/plain");
   });
 
   errno = 0;

@@ -48,14 +48,19 @@ void describe_agent(StatusWriter& out, const v1::AgentHealth& agent, const std::
 
 void describe_store(StatusWriter& out, const v1::AgentHealth& agent) {
   out.line("Store", agent.store_problem().empty() ? "incidents reach the disk" : "incidents do not reach the disk");
+  if (agent.dropped_incidents() > 0)
+    out.line("", count(agent.dropped_incidents(), "incident") + " could not be stored");
   if (agent.store_problem().empty()) return;
   out.problem(printable(agent.store_problem()),
               "Make room on a full disk. Otherwise restart the agent with a --state-dir that it can use.");
 }
 
 void describe_traces(StatusWriter& out, const v1::AgentHealth& agent) {
-  if (!agent.has_otlp())
-    return out.line("Traces", "not exported; OTEL_EXPORTER_OTLP_ENDPOINT on the agent turns that on");
+  if (!agent.has_otlp()) {
+    return out.line("Traces", agent.setting_problems().empty()
+                                  ? "not exported; OTEL_EXPORTER_OTLP_ENDPOINT on the agent turns that on"
+                                  : "not exported");
+  }
   const v1::OtlpHealth& otlp = agent.otlp();
   std::string dropped;
   for (const auto& [reason, spans] : std::map(otlp.dropped_spans().begin(), otlp.dropped_spans().end())) {
@@ -120,6 +125,9 @@ Status status(const v1::ListLoopsResponse& fleet, const std::string& folder) {
   describe_agent(out, fleet.agent(), folder);
   describe_store(out, fleet.agent());
   describe_traces(out, fleet.agent());
+  for (const std::string& problem : fleet.agent().setting_problems()) {
+    out.problem(printable(problem), "Correct it in the agent's environment, and restart the agent.");
+  }
   describe_loops(out, fleet, folder);
   return std::move(out).finish();
 }

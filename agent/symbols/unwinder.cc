@@ -1,0 +1,174 @@
+#include "agent/symbols/unwinder.h"
+
+#include <dwarf.h>
+
+#include <cstring>
+
+namespace loopscope {
+namespace {
+
+using loopcore::segment::NativeStack;
+using Word = std::optional<std::uint64_t>;
+
+constexpr std::size_t kMostFrames = 128;
+constexpr std::size_t kStackPointer = NativeStack::kStackPointer;
+#if defined(__x86_64__)
+constexpr std::size_t kFramePointer = 6;
+constexpr std::size_t kProgramCounter = 16;
+#else
+constexpr std::size_t kFramePointer = 29;
+constexpr std::size_t kProgramCounter = 32;
+#endif
+
+/// By their DWARF numbers. Empty where they are not known.
+using Registers = std::array<Word, kProgramCounter + 1>;
+
+class Unwinder {
+ public:
+  Unwinder(const NativeStack& untrusted, std::size_t size, const std::function<CodeAt(std::uint64_t)>& code_at)
+      : stack_(untrusted), size_(size), code_at_(code_at) {
+    for (std::size_t number = 0; number < kProgramCounter; ++number) {
+      if (untrusted.has_all_registers != 0 || number == kStackPointer) registers_[number] = untrusted.registers[number];
+    }
+    registers_[kProgramCounter] = untrusted.pc;
+  }
+
+  std::vector<std::uint64_t> addresses() {
+    std::vector<std::uint64_t> found;
+    // A return address belongs to the instruction after the call, which may be on another line or in another function.
+    for (bool is_return = false; found.size() < kMostFrames && registers_[kProgramCounter];) {
+      const std::uint64_t address = *registers_[kProgramCounter] - (is_return ? 1 : 0);
+      const CodeAt code = code_at_(address);
+      if (!code.is_mapped) break;
+      found.push_back(address);
+      const ElfFile::Rule rule =
+          code.file != nullptr ? code.file->rule_at(address - code.bias) : ElfFile::Rule(nullptr, &std::free);
+      bool is_signal = false;
+      const Word below = registers_[kStackPointer];
+      registers_ = rule ? caller_by_rule(*rule, address, is_signal) : caller_by_frame_pointer();
+      if (registers_[kStackPointer] < below) break;
+      is_return = !is_signal;
+    }
+    return found;
+  }
+
+ private:
+  [[nodiscard]] Word word_at(Word address) const {
+    const std::uint64_t offset = address.value_or(0) - stack_.registers[kStackPointer];
+    std::uint64_t word = 0;
+    if (!address || offset >= size_ || size_ - offset < sizeof word) return std::nullopt;
+    std::memcpy(&word, &stack_.bytes[offset], sizeof word);
+    return word;
+  }
+
+  [[nodiscard]] Word register_plus(std::uint64_t number, std::uint64_t offset) const {
+    return number < registers_.size() && registers_[number] ? Word(*registers_[number] + offset) : std::nullopt;
+  }
+
+  /// Those operations of DWARF that compilers and linkers use here. A stub of the PLT needs most of them.
+  [[nodiscard]] Word evaluate(std::span<const Dwarf_Op> operations, Word frame) const {
+    std::vector<std::uint64_t> values;
+    const auto pop = [&values] {
+      const std::uint64_t top = values.empty() ? 0 : values.back();
+      if (!values.empty()) values.pop_back();
+      return top;
+    };
+    for (const auto& [atom, number, offset, position] : operations) {
+      Word result;
+      if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31) result = atom - DW_OP_lit0;
+      if (atom >= DW_OP_const1u && atom <= DW_OP_consts) result = number;
+      if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31) result = register_plus(atom - DW_OP_breg0, number);
+      if (atom == DW_OP_bregx) result = register_plus(number, offset);
+      if (atom == DW_OP_regx) result = register_plus(number, 0);
+      if (atom == DW_OP_call_frame_cfa) result = frame;
+      if (atom == DW_OP_deref) result = word_at(pop());
+      if (atom == DW_OP_plus_uconst) result = pop() + number;
+      if (atom == DW_OP_stack_value) result = pop();
+      if (atom == DW_OP_plus || atom == DW_OP_and || atom == DW_OP_ge || atom == DW_OP_shl) {
+        const std::uint64_t right = pop();
+        const std::uint64_t left = pop();
+        result = atom == DW_OP_plus  ? left + right
+                 : atom == DW_OP_and ? left & right
+                 : atom == DW_OP_shl ? left << right % 64
+                 : left >= right     ? 1
+                                     : 0;
+      }
+      if (!result) return std::nullopt;
+      values.push_back(*result);
+    }
+    return values.empty() ? std::nullopt : Word(values.back());
+  }
+
+  Registers caller_by_rule(Dwarf_Frame& rule, std::uint64_t address, bool& is_signal) {
+    const auto return_address = static_cast<std::size_t>(dwarf_frame_info(&rule, nullptr, nullptr, &is_signal));
+    Dwarf_Op* operations = nullptr;
+    std::size_t count = 0;
+    if (return_address >= registers_.size() || dwarf_frame_cfa(&rule, &operations, &count) != 0) return {};
+    if (!registers_[kFramePointer] && !evaluate({operations, count}, {}))
+      registers_[kFramePointer] = find_frame_pointer(address);
+    const Word frame = evaluate({operations, count}, {});
+    if (!frame) return {};
+
+    Registers caller = registers_;
+    for (std::size_t number = 0; number < caller.size(); ++number) {
+      std::array<Dwarf_Op, 3> room{};
+      if (dwarf_frame_register(&rule, static_cast<int>(number), room.data(), &operations, &count) != 0) return {};
+      if (count == 0) {
+        const bool is_outermost = number == return_address && operations != nullptr;
+        if (is_outermost) return {};
+        continue;
+      }
+      const Word found = evaluate({operations, count}, frame);
+      const auto last = operations[count - 1].atom;
+      caller[number] = last == DW_OP_stack_value || last == DW_OP_regx ? found : word_at(found);
+    }
+    caller[kStackPointer] = frame;
+    caller[kProgramCounter] = caller[return_address];
+    return caller;
+  }
+
+  /// For code with no call frame information, such as V8's built-ins.
+  [[nodiscard]] Registers caller_by_frame_pointer() const {
+    Registers caller{};
+    caller[kFramePointer] = word_at(registers_[kFramePointer]);
+    caller[kProgramCounter] = word_at(register_plus(kFramePointer, 8));
+    caller[kStackPointer] = register_plus(kFramePointer, 16);
+    return caller;
+  }
+
+  /// The kernel does not tell a sleeping thread's frame pointer, which the first function that uses one needs. That
+  /// function saved its caller's just below its own return address, which follows an x86-64 call of that function.
+  [[nodiscard]] Word find_frame_pointer(std::uint64_t address) const {
+    const CodeAt stuck_in = code_at_(address);
+    const std::uint64_t function = stuck_in.file->function_start(address - stuck_in.bias);
+    if (function == 0 || kProgramCounter != 16) return std::nullopt;
+
+    Word after_indirect_call;
+    for (std::uint64_t slot = *registers_[kStackPointer]; const Word returns_to = word_at(slot + 8); slot += 8) {
+      const CodeAt caller = slot % 16 == 0 ? code_at_(*returns_to) : CodeAt{};
+      const std::string call = caller.file != nullptr ? caller.file->code_at(*returns_to - caller.bias - 6, 6) : "";
+      if (call.size() != 6) continue;
+      std::int32_t distance = 0;
+      std::memcpy(&distance, &call[2], sizeof distance);
+      if (call[1] == '\xe8' && *returns_to + static_cast<std::uint64_t>(distance) == function + stuck_in.bias)
+        return slot;
+      const bool is_indirect = call[1] != '\xe8' && (call[4] == '\xff' || call[3] == '\xff' || call[0] == '\xff');
+      if (is_indirect && !after_indirect_call) after_indirect_call = slot;
+    }
+    return after_indirect_call;
+  }
+
+  const NativeStack& stack_;
+  std::size_t size_;
+  const std::function<CodeAt(std::uint64_t)>& code_at_;
+  Registers registers_{};
+};
+
+}  // namespace
+
+std::vector<std::uint64_t> unwind(const NativeStack& untrusted, std::size_t size,
+                                  const std::function<CodeAt(std::uint64_t)>& code_at) {
+  return Unwinder(untrusted, size, code_at).addresses();
+}
+
+}  // namespace loopscope

@@ -1,0 +1,43 @@
+#include "exporters/prometheus/shared_scrape.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/gzip_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include "exporters/prometheus/exposition.h"
+
+namespace loopscope::prometheus {
+namespace {
+
+std::string gzipped(const std::string& text) {
+  namespace io = google::protobuf::io;
+  std::string packed;
+  io::StringOutputStream output(&packed);
+  io::GzipOutputStream::Options quickest;
+  quickest.compression_level = 1;
+  io::GzipOutputStream gzip(&output, quickest);
+  io::CodedOutputStream(&gzip).WriteString(text);
+  gzip.Close();
+  return packed;
+}
+
+}  // namespace
+
+std::shared_ptr<const std::string> SharedScrape::take(bool as_gzip) {
+  std::unique_lock joining(next_mutex_);
+  const std::shared_ptr<Round> round = next_;
+  joining.unlock();
+
+  const std::lock_guard lock(round->mutex);
+  if (!round->plain) {
+    const std::lock_guard rendering(rendering_);
+    joining.lock();
+    if (next_ == round) next_ = std::make_shared<Round>();
+    joining.unlock();
+    round->plain = std::make_shared<const std::string>(exposition(collect_()));
+  }
+  if (as_gzip && !round->gzip) round->gzip = std::make_shared<const std::string>(gzipped(*round->plain));
+  return as_gzip ? round->gzip : round->plain;
+}
+
+}  // namespace loopscope::prometheus

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "loopscope/v1/service.pb.h"
+
+namespace loopscope::prometheus {
+
+/// Renders one scrape at a time, and gives it to all who were waiting when it began. So each gets figures from after it
+/// asked, and many scrapers cost little more than one.
+class SharedScrape {
+ public:
+  explicit SharedScrape(std::function<v1::ListLoopsResponse()> collect) : collect_(std::move(collect)) {}
+
+  std::shared_ptr<const std::string> take(bool as_gzip);
+
+ private:
+  struct Round {
+    std::mutex mutex;
+    std::shared_ptr<const std::string> plain;
+    std::shared_ptr<const std::string> gzip;
+  };
+
+  std::function<v1::ListLoopsResponse()> collect_;
+  std::mutex rendering_;
+  std::mutex next_mutex_;
+  std::shared_ptr<Round> next_ = std::make_shared<Round>();
+};
+
+}  // namespace loopscope::prometheus
