@@ -1,4 +1,5 @@
 # runbook_url is relative to this repository, and dashboard_url to Grafana. Put your own addresses in front.
+# Long tasks are what a pool's worker is for, so a loop that does not serve raises no alert about its own time.
 groups:
   - name: loopscope
     rules:
@@ -7,6 +8,7 @@ groups:
         expr: >-
           loopscope_blocked_seconds > 2
           and (loopscope_uptime_seconds - loopscope_blocked_seconds > 15 or loopscope_blocked_seconds > 120)
+          unless loopscope_loop_serves == 0
         labels: { severity: critical }
         annotations:
           summary: '{{ $labels.service_name }} {{ $labels.process }}/{{ $labels.loop }} on {{ $labels.instance }} has been blocked for {{ $value | humanizeDuration }}'
@@ -18,6 +20,7 @@ groups:
       - alert: LoopStallsOften
         expr: >-
           sum without (cause) (increase(loopscope_stalls_total{cause!~"cpu_starved|suspended"}[5m])) > 10
+          unless loopscope_loop_serves == 0
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -28,6 +31,7 @@ groups:
       - alert: LoopTimersLate
         expr: >-
           histogram_quantile(0.99, rate(loopscope_timer_lateness_seconds_bucket[5m])) > 0.1
+          unless loopscope_loop_serves == 0
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -38,6 +42,7 @@ groups:
       - alert: LoopSaturated
         expr: >-
           rate(loopscope_busy_seconds_total[5m]) > 0.9
+          unless loopscope_loop_serves == 0
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -60,6 +65,7 @@ groups:
       - alert: LoopStarvedOfCpu
         expr: >-
           sum without (cause) (increase(loopscope_stalls_total{cause="cpu_starved"}[5m])) > 5
+          unless loopscope_loop_serves == 0
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -90,6 +96,7 @@ groups:
           sum by (job, instance) (increase(loopscope_dropped_events_total[5m])) > 0
           or sum by (job, instance) (increase(loopscope_agent_otlp_dropped_spans_total{reason!="rate_limit"}[5m])) > 0
           or sum by (job, instance) (increase(loopscope_agent_refusals_total[5m])) > 0
+          or sum by (job, instance) (increase(loopscope_agent_dropped_incidents_total[5m])) > 0
           or min by (job, instance) (loopscope_agent_store_healthy) == 0
         for: 10m
         labels: { severity: warning }

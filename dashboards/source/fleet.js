@@ -63,6 +63,7 @@ module.exports = newDashboard('loopscope-fleet', 'loopscope: fleet')
     traceTable(
       'Stalls',
       'Each row has the line that blocked a loop. Open it for the stack and the request.',
-      '{ resource.service.name =~ "${service:regex}" && span.loopscope.kind = "stall" }',
+      // Between quotes, Tempo would reject the backslashes that Grafana adds.
+      '{ resource.service.name =~ `${service:regex}` && span.loopscope.kind = "stall" }',
     ),
   );

@@ -10,7 +10,7 @@ const rate = (metric) => `rate(loopscope_${metric}{${chosen}}[$__rate_interval])
 const buckets = (histogram) => ({ '{{le}}': `sum by (le) (${rate(`${histogram}_seconds_bucket`)})` });
 /** @type {(kind: string) => string} */
 const spans = (kind) =>
-  '{ resource.service.name = "${service}" && span.loopscope.process = "${process}" && ' +
+  '{ resource.service.name = `${service}` && span.loopscope.process = "${process}" && ' +
   `span.loopscope.loop = "\${loop}" && span.loopscope.kind = "${kind}" }`;
 /** @type {(kind: string) => ReturnType<typeof linkToTraces>} */
 const to = (kind) => linkToTraces(spans(kind));

@@ -11,6 +11,8 @@ const timeseries = require('@grafana/grafana-foundation-sdk/timeseries');
 
 const PROMETHEUS = { type: 'prometheus', uid: '${prometheus}' };
 const TEMPO = { type: 'tempo', uid: '${tempo}' };
+/** Without it Tempo gives the first matches that it finds, and the stall behind an alert may be missing. */
+const NEWEST = 'with (most_recent=true)';
 
 /**
  * The SDK would accept any string, and Grafana would then show it as a suffix.
@@ -35,7 +37,7 @@ const link = (title, url) => new dashboard.DashboardLinkBuilder(title).url(url);
  * @param {string} traceql
  */
 function linkToTraces(traceql) {
-  const queries = [{ refId: 'A', queryType: 'traceql', query: traceql }];
+  const queries = [{ refId: 'A', queryType: 'traceql', query: `${traceql} ${NEWEST}` }];
   const panes = { a: { datasource: '${tempo}', queries, range: { from: '${__from}', to: '${__to}' } } };
   const encoded = encodeURIComponent(JSON.stringify(panes)).replace(/%24%7B(\w+)%7D/g, '${$1:percentencode}');
   return link('Traces', `/explore?schemaVersion=1&panes=${encoded}`);
@@ -104,7 +106,7 @@ function traceTable(title, description, traceql) {
     .queryType('traceql')
     .limit(50)
     .tableType(tempo.SearchTableType.Spans)
-    .query(`${traceql} | select(${columns.map((column) => `span.${column}`).join(', ')})`);
+    .query(`${traceql} | select(${columns.map((column) => `span.${column}`).join(', ')}) ${NEWEST}`);
   return new table.PanelBuilder()
     .title(title)
     .description(description)
