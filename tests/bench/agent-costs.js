@@ -1,9 +1,11 @@
 // What the agent costs, and how soon it knows. Each function is one round.
 'use strict';
 
+const fs = require('node:fs');
 const { get } = require('../e2e/support/agent');
 const { apiOf } = require('../e2e/support/api');
 const { sleep, until } = require('../e2e/support/checks');
+const { newFolder, officialNode } = require('../e2e/support/processes');
 const { cpuSecondsOf, median, residentMegabytesOf } = require('./figures');
 const { Stage, commands } = require('./stage');
 
@@ -96,4 +98,44 @@ function detection(pace) {
   });
 }
 
-module.exports = { withOneLoop, withManyLoops, scrapeWhileBlocked, detection, workload };
+/** Its positions are most of it, which is the worst case. */
+function bundleWithMap(megabytes) {
+  const bundle = `${newFolder()}/bundle.js`;
+  const code =
+    'setTimeout(function spin() { for (const end = Date.now() + 600; Date.now() < end; ); }, 50); process.stdin.resume();';
+  fs.writeFileSync(bundle, `${code}\n//# sourceMappingURL=bundle.js.map\n`);
+  const mappings = `AAAA;${'AACA,CAAC,EAAE,GAAG;'.repeat((megabytes * 1e6) / 20)}`;
+  fs.writeFileSync(`${bundle}.map`, JSON.stringify({ version: 3, sources: ['original.ts'], mappings }));
+  return bundle;
+}
+
+/** The agent's highest resident size, once each process has an incident that its symbols or its map have named. */
+function withManySymbols({ symbolUsers, mapUsers }) {
+  return Stage.use(async (stage) => {
+    const agent = await stage.agent();
+    const api = apiOf(stage, agent);
+    const named = (service, holds) =>
+      until(
+        async () =>
+          (await api.call('ListIncidents', { service_name: service })).incidents.some(({ stacks }) =>
+            stacks.some(({ frames }) => frames.some(holds)),
+          ),
+        `the stacks of ${service}`,
+      );
+    const watch = (service, script) => agent.watch([officialNode(24), script], { env: { OTEL_SERVICE_NAME: service } });
+    for (let i = 0; i < symbolUsers; i++) {
+      const program = watch(`native-${i}`, `${__dirname}/programs/needs-symbols.js`);
+      await program.says('ready');
+      program.send('SIGUSR2');
+      await named(`native-${i}`, (frame) => frame.module && frame.function === 'uv_run');
+    }
+    const bundle = bundleWithMap(50);
+    for (let i = 0; i < mapUsers; i++) {
+      watch(`mapped-${i}`, bundle);
+      await named(`mapped-${i}`, ({ file }) => file.endsWith('/original.ts'));
+    }
+    return fs.readFileSync(`/proc/${agent.process.pid}/status`, 'utf8').match(/VmHWM:\s*(\d+)/)[1] / 1024;
+  });
+}
+
+module.exports = { withManySymbols, withOneLoop, withManyLoops, scrapeWhileBlocked, detection, workload };

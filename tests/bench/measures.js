@@ -1,7 +1,14 @@
 // The table's rows. A group's `round` gives, for each of its rows, one figure for each column that it has.
 'use strict';
 
-const { detection, scrapeWhileBlocked, withManyLoops, withOneLoop, workload } = require('./agent-costs');
+const {
+  detection,
+  scrapeWhileBlocked,
+  withManyLoops,
+  withManySymbols,
+  withOneLoop,
+  workload,
+} = require('./agent-costs');
 const { atRest, cpuPerStart, cpuPerStep } = require('./program-costs');
 const { commands } = require('./stage');
 
@@ -102,6 +109,10 @@ module.exports = {
       const { cpu, memory, scrape } = await withManyLoops(pace);
       return [cpu, memory, scrape].map(overFirst);
     },
+  },
+  symbols: {
+    rows: [added("Agent's peak memory: 30 Nodes' native stacks, and 8 with a 50 MB source map", 200, ' MB')],
+    round: async (pace) => [{ loopscope: await withManySymbols(pace) }],
   },
   scrape: {
     rows: [ratio('Scrape time, blocked against healthy', 1.2)],

@@ -1,7 +1,7 @@
 find_program(NODE node REQUIRED)
 
-# Labels: `node` tests are worth repeating on each Node, which LOOPSCOPE_TEST_NODE names. `node10` ones need Node 10
-# too, `libuv` ones are repeated on a newer libuv, and `long` ones need --full. `agent` ones are repeated with a
+# Labels: `node` tests are worth repeating on each Node, which LOOPSCOPE_TEST_NODE names, and `versions` ones
+# always are. `node10` ones need Node 10 too, `libuv` ones are repeated on a newer libuv, and `long` ones need --full. `agent` ones are repeated with a
 # sanitized agent, which LOOPSCOPE_TEST_CLI names.
 function(loopscope_e2e name)
   add_test(NAME e2e.${name} COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.test.js)
@@ -9,10 +9,13 @@ function(loopscope_e2e name)
     ENVIRONMENT LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR} LABELS "e2e;${ARGN}" TIMEOUT 300)
 endfunction()
 
-loopscope_e2e(smoke node smoke)
-loopscope_e2e(timers node)
+loopscope_e2e(smoke node versions)
+loopscope_e2e(unseen node versions)
+loopscope_e2e(parked node versions)
+loopscope_e2e(descendants node versions)
+loopscope_e2e(timers node versions)
 loopscope_e2e(phases node)
-loopscope_e2e(queues node)
+loopscope_e2e(queues node versions)
 loopscope_e2e(loading node)
 loopscope_e2e(unsupported node10)
 loopscope_e2e(libuv libuv)
@@ -23,10 +26,10 @@ loopscope_e2e(metrics)
 loopscope_e2e(restarts)
 loopscope_e2e(stream agent)
 loopscope_e2e(service node)
-loopscope_e2e(faults node)
+loopscope_e2e(faults node versions)
 loopscope_e2e(native-faults)
 loopscope_e2e(innocence)
-loopscope_e2e(requests node)
+loopscope_e2e(requests node versions)
 loopscope_e2e(store agent)
 loopscope_e2e(healthy-minute long)
 loopscope_e2e(traces agent)

@@ -6,6 +6,7 @@ const { test } = require('node:test');
 const YAML = require('yaml');
 const { startAgent } = require('./support/agent');
 const { until } = require('./support/checks');
+const { fillIn } = require('./support/grafana');
 const { startBackend } = require('./support/otlp');
 const { complete, fixture, newFolder, root } = require('./support/processes');
 const { startPrometheus } = require('./support/prometheus');
@@ -16,10 +17,19 @@ const panels = dashboards.flatMap((dashboard) => dashboard.panels);
 const targets = panels.flatMap((panel) => panel.targets);
 const { rules } = YAML.parse(read('dashboards/prometheus/rules.yml')).groups[0];
 
-function fillIn(query, values) {
-  return query.replace(
-    /\$\{(\w+)(?::\w+)?\}|\$(\w+)/g,
-    (_all, braced, bare) => values[braced ?? bare] ?? assert.fail(query),
+/** Tempo reads a string as Go does: between quotes it knows few escapes, and between backticks none. */
+function conditionsOf(traceql) {
+  return [...traceql.matchAll(/(span|resource)\.([\w.]+)(?: (=~?) (?:"(.*?)"|`(.*?)`))?/g)].map(
+    ([, scope, key, operator, quoted, raw]) => {
+      assert.doesNotMatch(quoted ?? '', /\\[^abfnrtv\\"]/, traceql);
+      const value = quoted ?? raw;
+      const holds = (sent) =>
+        operator === '=~' ? new RegExp(`^(?:${value})$`).test(sent) : !operator || sent === value;
+      return (span) => {
+        const sent = (scope === 'span' ? span.attributes : span.resource)[key];
+        return sent !== undefined && holds(sent);
+      };
+    },
   );
 }
 
@@ -53,13 +63,19 @@ test('every query returns data about real faults, and every TraceQL query uses w
   const backend = await startBackend(t, 'http');
   const agent = await startAgent(t, { env: backend.env });
   const prometheus = await startPrometheus(t, agent);
-  const app = await agent.watchObedient('shop');
+  const app = await agent.watchObedient('@acme/shop.eu');
   await prometheus.scraped();
   for (const order of ['timers 50', 'pool 40', 'collect', 'late 300', 'block 200']) await app.order(order);
   app.child.stdin.write('forever\n');
   await prometheus.holds('loopscope_blocked_seconds > 2');
 
-  const values = { service: 'shop', instance: agent.metrics, process: '0', loop: 'main', __rate_interval: '5m' };
+  const values = {
+    service: '@acme/shop.eu',
+    instance: agent.metrics,
+    process: '0',
+    loop: 'main',
+    __rate_interval: '5m',
+  };
   for (const { title, targets: own } of panels.filter(({ type }) => type !== 'table')) {
     const results = await Promise.all(own.map(({ expr }) => prometheus.query(fillIn(expr, values))));
     assert.ok(
@@ -81,7 +97,10 @@ test('every query returns data about real faults, and every TraceQL query uses w
   // An alert returns nothing until it is due, so each of its comparisons is run without its threshold too.
   for (const { expr } of rules) {
     await prometheus.query(expr);
-    for (const term of expr.replace(/ and \((.*)\)$/, ' or $1').split(' or ')) {
+    for (const term of expr
+      .replace(' unless ', ' or ')
+      .replace(/ and \((.*)\)/, ' or $1')
+      .split(' or ')) {
       const measure = term.replace(/ (>|==) [\d.]+$/, '');
       assert.ok(measure !== term && (await prometheus.query(measure)).length > 0, `no data for ${term}`);
     }
@@ -91,19 +110,19 @@ test('every query returns data about real faults, and every TraceQL query uses w
   const linked = panels
     .map((panel) => panel.fieldConfig.defaults.links?.[0].url.match(/panes=(.*)/)?.[1])
     .filter(Boolean)
-    .map((panes) => JSON.parse(decodeURIComponent(panes)).a.queries[0].query);
+    .map(
+      (panes) =>
+        JSON.parse(decodeURIComponent(fillIn(panes, { ...values, tempo: 'tempo', __from: '0', __to: '1' }))).a
+          .queries[0].query,
+    );
   const queries = [...targets.map((target) => target.query).filter(Boolean), ...linked].map((query) =>
     fillIn(query, values),
   );
   assert.ok(queries.length >= 10);
   for (const query of queries) {
     parser.configure({ strict: true }).parse(query);
-    const conditions = [...query.matchAll(/(span|resource)\.([\w.]+)(?: =~? "(.*?)")?/g)];
-    const meets = (span) =>
-      conditions.every(([, scope, key, value]) => {
-        const sent = (scope === 'span' ? span.attributes : span.resource)[key];
-        return value === undefined ? sent !== undefined : sent === value;
-      });
+    assert.match(query, / with \(most_recent=true\)$/);
+    const meets = (span) => conditionsOf(query).every((holds) => holds(span));
     await until(() => backend.spans.some(meets), `a span that matches ${query}`);
   }
 });

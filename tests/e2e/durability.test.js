@@ -8,7 +8,7 @@ const { apiOf } = require('./support/api');
 const { sleep, until } = require('./support/checks');
 const { isLong } = require('./support/footprint');
 const { stored, storedWhen } = require('./support/incidents');
-const { build, complete, fixture, loopscope, newFolder, nodeCase } = require('./support/processes');
+const { build, complete, fixture, loopscope, newFolder, nodeCase, start } = require('./support/processes');
 
 const kills = isLong ? 100 : 12;
 test(`SIGKILL at ${kills} moments while incidents are written loses none that a client had seen`, async (t) => {
@@ -62,32 +62,87 @@ test('a step of the wall clock corrupts no duration, and expires nothing', async
   await (await agent.watchObedient()).order('block 200');
   const earlier = await storedWhen(agent, ({ state }) => state === 'ended');
 
-  const start = performance.now();
+  const began = performance.now();
   const app = agent.watch(nodeCase('faults', 'read_until_told'));
   const { id } = await storedWhen(agent, ({ state }) => state === 'open');
   fs.writeFileSync(step, Buffer.alloc(400));
   await app.finish();
   const across = await storedWhen(agent, (each) => each.id === id && each.state === 'ended');
   assert.ok(Date.parse(across.start_time) > Date.now() + 399 * 864e5, 'the agent saw the step');
-  assert.ok(across.duration_seconds * 1000 < performance.now() - start);
+  assert.ok(across.duration_seconds * 1000 < performance.now() - began);
   await storedWhen(agent, (each) => each.id === earlier.id);
 });
 
-test('a store of format 1 opens whole, for reading and for writing', async (t) => {
-  const state = newFolder();
-  fs.copyFileSync(fixture('store-format-1/incidents.db'), `${state}/incidents.db`);
-  const expected = JSON.parse(fs.readFileSync(fixture('store-format-1/incidents.json'), 'utf8'));
-  // Later releases may add fields.
-  const known = (actual, like) =>
-    typeof like !== 'object'
-      ? actual
-      : Array.isArray(like)
-        ? actual.map((each, at) => known(each, like[at]))
-        : Object.fromEntries(Object.keys(like).map((key) => [key, known(actual[key], like[key])]));
-  assert.deepEqual(known(await stored('--state-dir', state), expected), expected);
+test('slow writes hold up no reader, and slow reads are not taken for a dead agent', async (t) => {
+  const [SLOW_WRITES, SLOW_READS] = [`${newFolder()}/slow`, `${newFolder()}/slow`];
+  const agent = await startAgent(t, {
+    env: { LD_PRELOAD: `${build}/fixtures/libslow_disk.so`, SLOW_WRITES, SLOW_READS },
+  });
+  const app = await agent.watchObedient();
+  await app.order('block 200');
+  const { id } = await storedWhen(agent, ({ state }) => state === 'ended');
+  fs.writeFileSync(SLOW_WRITES, '');
+  await app.order('block 600');
+  assert.ok((await stored('--dir', agent.dir)).some((each) => each.id === id));
 
-  const agent = await startAgent(t, { flags: ['--state-dir', state, '--retain', '7000d'] });
-  assert.equal((await agent.scrape()).one('agent_store_healthy'), 1);
-  assert.deepEqual(known(await stored('--dir', agent.dir), expected), expected);
-  assert.match((await complete([loopscope, 'show', '--dir', agent.dir, expected[0].id])).stdout, /Evidence/);
+  fs.rmSync(SLOW_WRITES);
+  await storedWhen(agent, (each) => each.state === 'ended' && each.duration_seconds >= 0.6);
+  await app.order('block 200');
+  await agent.logs(/(msg="stall over"[^]*){3}/);
+  fs.writeFileSync(SLOW_READS, '');
+  const refusal = await until(
+    async () => (await complete([loopscope, 'incidents', '--dir', agent.dir])).stderr,
+    'a read',
+  );
+  assert.match(refusal, /is running, but its store's disk is slow/);
 });
+
+test('with its stderr full, the agent still answers and ends on SIGTERM', async (t) => {
+  const pipe = `${newFolder()}/pipe`;
+  await complete(['mkfifo', pipe]);
+  const ends = fs.openSync(pipe, fs.constants.O_RDWR | fs.constants.O_NONBLOCK);
+  t.after(() => fs.closeSync(ends));
+  assert.throws(() => {
+    for (;;) fs.writeSync(ends, '.');
+  }, /EAGAIN/);
+  const dir = newFolder();
+  const agent = start(t, [
+    'sh',
+    '-c',
+    `exec "$@" 2>${pipe}`,
+    'sh',
+    loopscope,
+    'agent',
+    '--dir',
+    dir,
+    '--metrics-addr',
+    '127.0.0.1:0',
+  ]);
+  await until(
+    async () => (await complete([loopscope, 'status', '--dir', dir])).stdout.includes('answers'),
+    'the agent',
+  );
+  agent.send('SIGTERM');
+  await until(() => agent.status !== undefined, 'its end');
+  assert.equal(agent.status, 0);
+});
+
+for (const written of ['store-format-1', 'store-of-0.1.0'])
+  test(`${written} opens whole, for reading and for writing`, async (t) => {
+    const state = newFolder();
+    fs.copyFileSync(fixture(`${written}/incidents.db`), `${state}/incidents.db`);
+    const expected = JSON.parse(fs.readFileSync(fixture(`${written}/incidents.json`), 'utf8'));
+    // Later releases may add fields.
+    const known = (actual, like) =>
+      typeof like !== 'object'
+        ? actual
+        : Array.isArray(like)
+          ? actual.map((each, at) => known(each, like[at]))
+          : Object.fromEntries(Object.keys(like).map((key) => [key, known(actual[key], like[key])]));
+    assert.deepEqual(known(await stored('--state-dir', state), expected), expected);
+
+    const agent = await startAgent(t, { flags: ['--state-dir', state, '--retain', '7000d'] });
+    assert.equal((await agent.scrape()).one('agent_store_healthy'), 1);
+    assert.deepEqual(known(await stored('--dir', agent.dir), expected), expected);
+    assert.match((await complete([loopscope, 'show', '--dir', agent.dir, expected[0].id])).stdout, /Evidence/);
+  });

@@ -6,7 +6,7 @@ const { test } = require('node:test');
 const { Agent, startAgent } = require('./support/agent');
 const { queueOf, stallsOf, until } = require('./support/checks');
 const { isLong } = require('./support/footprint');
-const { complete, fixture, nativeCase, newFolder, node, nodeCase, run } = require('./support/processes');
+const { complete, fixture, nativeCase, newFolder, node, nodeCase, run, withHungMount } = require('./support/processes');
 
 const eager = ['--sample-after', '1ms'];
 
@@ -169,4 +169,19 @@ test('with each number of descriptors to spare, a program that runs unwatched ru
 test('where a process may not read itself, JavaScript stacks still come by interrupt', async () => {
   const { report, status } = await run(nativeCase('rough_programs', 'reading_denied', ...nodeCase('faults', 'regex')));
   assert.deepEqual([status, stallsOf(report)[0].culprit.function], [0, 'validateName']);
+});
+
+test('a source map on a hung mount holds up no fork, no Worker and no stack', async () => {
+  const hung = newFolder();
+  const script = `${newFolder()}/app.js`;
+  fs.writeFileSync(
+    script,
+    `setTimeout(function spin() {
+      for (const end = Date.now() + 800; Date.now() < end; );
+      console.log(require('child_process').execSync('echo forked', { encoding: 'utf8' }).trim());
+      new (require('worker_threads').Worker)('console.log("started")', { eval: true });
+    }, 50);\n//# sourceMappingURL=${hung}/app.js.map\n`,
+  );
+  const { status, stdout, report } = await run(withHungMount(hung, [node, script]));
+  assert.deepEqual([status, stdout, stallsOf(report)[0].culprit.function], [0, 'forked\nstarted\n', 'spin']);
 });

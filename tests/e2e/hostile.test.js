@@ -8,7 +8,7 @@ const { get, startAgent } = require('./support/agent');
 const { apiOf, streamSpans } = require('./support/api');
 const { until } = require('./support/checks');
 const { footprintOf } = require('./support/footprint');
-const { complete, loopscope, nativeCase, node, start } = require('./support/processes');
+const { complete, loopscope, nativeCase, newFolder, node, start, withHungMount } = require('./support/processes');
 const { assertPromtoolClean } = require('./support/prometheus');
 
 const refusals = (scrape, reason) => scrape.one('agent_refusals_total', { reason });
@@ -17,17 +17,20 @@ const own = { service_name: 'obedient' };
 for (const [name, shows, logged] of [
   ['scribble', (now) => now.sum('dropped_events_total') > 0],
   ['unsealed', (now) => refusals(now, 'malformed') === 1, /not a sealed memfd/],
-  ['other_version', (now) => refusals(now, 'version') === 1, /its probe has format 3, and this agent reads format 2/],
+  ['other_version', (now) => refusals(now, 'version') === 1, /its probe has format 4, and this agent reads format 3/],
   ['silent', () => true],
   ['flood', (now) => now.one('agent_processes') === 2],
   ['too_many_loops', (now) => refusals(now, 'limit') === 76, /1024 loops/],
   ['too_many_connections', (now) => refusals(now, 'limit') >= 105, /4096 processes/],
   ['shrinking_module', (now) => now.one('agent_stack_samples_total') > 0],
+  ['hung_files', (now) => now.one('agent_stack_samples_total') > 0 && refusals(now, 'malformed') === 1],
 ]) {
   test(`${name}: another loop's figures and diagnosis are unharmed`, async (t) => {
     const agent = await startAgent(t);
     const app = await agent.watchObedient();
-    await start(t, nativeCase('hostile_producer', name), { env: { LOOPSCOPE_DIR: agent.dir } }).says('done');
+    const env = { LOOPSCOPE_DIR: agent.dir, HUNG_MOUNT: newFolder() };
+    const producer = nativeCase('hostile_producer', name);
+    await start(t, name === 'hung_files' ? withHungMount(env.HUNG_MOUNT, producer) : producer, { env }).says('done');
     await agent.scrapeWhen(shows);
     if (logged) await agent.logs(logged);
 

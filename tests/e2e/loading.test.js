@@ -101,3 +101,12 @@ test('under the permission model the program runs, unwatched', async () => {
   assert.equal(stdout, 'ran\n');
   assert.match(stderr, /^loopscope: .*not watched/m);
 });
+
+test('in an ES module bundle the probe says that it cannot load, and the program runs', async () => {
+  const bundle = `${newFolder()}/app.mjs`;
+  const input = `import ${JSON.stringify(register)}; console.log('ran');`;
+  await complete(['esbuild', '--bundle', '--format=esm', '--platform=node', `--outfile=${bundle}`], { input });
+  const { status, stdout, stderr } = await complete([node, bundle]);
+  assert.deepEqual([status, stdout], [0, 'ran\n']);
+  assert.match(stderr, /^loopscope: this process is not watched: .*make loopscope an external package\n$/);
+});

@@ -94,3 +94,17 @@ test('an agent that was stopped invents no stall for a process that died meanwhi
   await agent.logs(/msg="loop left" service_name=obedient.* state=process_died/);
   assert.doesNotMatch(agent.process.stderr, /msg="(loop blocked|stall over)" service_name=obedient/);
 });
+
+test('a scrape is packed with gzip if that is offered, and never with Brotli', async (t) => {
+  const agent = await startAgent(t);
+  for (const [offer, expected] of [
+    ['br, GZip', 'gzip'],
+    ['br;q=1, gzip;q=0.5', 'gzip'],
+    ['br', null],
+    ['gzip; q=0', null],
+  ]) {
+    const response = await fetch(agent.urls[0], { headers: { 'accept-encoding': offer } });
+    assert.equal(response.headers.get('content-encoding'), expected, offer);
+    assert.match(await response.text(), /^loopscope_agent_loops 0$/m);
+  }
+});

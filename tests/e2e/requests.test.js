@@ -58,6 +58,7 @@ test('a stall names its request where that is certain, and keeps no secret', asy
 
   const shown = await complete([loopscope, 'show', '--dir', agent.dir, direct.id.slice(0, 6)]);
   assert.match(shown.stdout, /request +GET \/report\/7\n/);
+  assert.equal((await complete([loopscope, 'status', '--dir', agent.dir])).status, 0, 'each self-test has passed');
   const files = fs
     .readdirSync(`${agent.dir}/loopscope`)
     .map((file) => fs.readFileSync(`${agent.dir}/loopscope/${file}`, 'latin1'));

@@ -8,9 +8,10 @@ const { startPrometheus } = require('./support/prometheus');
 
 test("increase() is right across a worker's, a process's and the agent's restart", async (t) => {
   const agent = await startAgent(t);
-  const prometheus = await startPrometheus(t, agent);
   let app = await agent.watchObedient();
   await app.order('worker 1');
+  // Only now, so that its first scrape has the timers of both starts.
+  const prometheus = await startPrometheus(t, agent);
   await prometheus.scraped();
   const stallsBefore = (await agent.scrape()).sum('stalls_total');
   const step = async (order) => {

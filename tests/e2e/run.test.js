@@ -50,6 +50,28 @@ for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP', 'SIGUSR2']) {
   });
 }
 
+for (const [way, send] of Object.entries({
+  'the process group': (pid) => process.kill(-pid, 'SIGTERM'),
+  'loopscope alone': (pid) => process.kill(pid, 'SIGTERM'),
+})) {
+  test(`each signal to ${way} reaches the command once`, async (t) => {
+    const code = `let count = 0; setInterval(() => {}, 1e3);
+      process.on('SIGURG', () => process.stderr.write('.'));
+      process.on('SIGTERM', () => console.log(JSON.stringify({ count: ++count })));
+      process.on('SIGWINCH', () => setTimeout(() => process.exit(count))); console.log('{"ready":1}');`;
+    const running = start(t, [loopscope, 'run', '--', ...script(code)]);
+    await running.says('ready');
+    for (let sent = 1; sent <= 5; sent++) {
+      send(running.pid);
+      await until(() => running.lines.length > sent, 'the signal');
+      // Signals are passed on in the order of their numbers, so once this is back, a repeat would have come.
+      running.send('SIGURG');
+      await until(() => running.stderr.length >= sent, 'the second signal');
+    }
+    assert.equal((await running.stop('SIGWINCH')).status, 5);
+  });
+}
+
 test('Ctrl-C at a terminal reaches the command once', async (t) => {
   const file = `${newFolder()}/count.js`;
   fs.writeFileSync(

@@ -4,11 +4,12 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { test } = require('node:test');
 const grpc = require('@grpc/grpc-js');
-const YAML = require('yaml');
-const { Agent, startAgent } = require('./support/agent');
+const { get, Scrape, startAgent } = require('./support/agent');
 const { connect } = require('./support/api');
 const { until } = require('./support/checks');
-const { assertVerdict } = require('./support/incidents');
+const { deploy, ofCompose, ofKubernetes, parse, podOf } = require('./support/containers');
+const { assertVerdict, functionsOf } = require('./support/incidents');
+const { startBackend } = require('./support/otlp');
 const {
   build,
   complete,
@@ -17,87 +18,84 @@ const {
   nativeCase,
   newFolder,
   node,
+  officialNode,
   root,
   start,
 } = require('./support/processes');
 const { newIdentity } = require('./support/tls');
 
-const AGENT_USER = 65532;
-const deploy = `${root}/agent/deploy`;
+const appFiles = {
+  '/app/node': officialNode(24),
+  '/app/node_modules': `${root}/node_modules`,
+  '/app/native_faults': nativeCase('native_faults')[0],
+  ...Object.fromEntries(['pooled-shop.js', 'workload.js'].map((file) => [`/app/${file}`, fixture(file)])),
+};
 
-/** Like a container: its own user, PID 1, its own /proc, no capabilities, and these folders hidden from it. */
-function contained(user, hidden, command) {
-  const hide = hidden.map((folder) => `mount -t tmpfs none '${folder}' && `).join('');
-  return [
-    'unshare',
-    '--pid',
-    '--fork',
-    '--kill-child',
-    '--mount-proc',
-    'sh',
-    '-c',
-    `${hide}exec "$@"`,
-    'sh',
-    'setpriv',
-    `--reuid=${user}`,
-    `--regid=${user}`,
-    '--clear-groups',
-    '--no-new-privs',
-    '--bounding-set=-all',
-    ...command,
-  ];
+for (const described of [ofKubernetes, ofCompose]) {
+  test(`${described.name}: Express and a Piscina pool have their real stalls stored, and no false one`, async (t) => {
+    assert.equal(process.getuid(), 0, 'this test needs root, to make the other users');
+    const pod = await podOf(described());
+    assert.equal((await complete(pod.within(pod.installer, pod.installer.command))).status, 0);
+    // Only the addresses differ from the files'.
+    const backend = await startBackend(t, 'http');
+    const env = { ...backend.env, LOOPSCOPE_METRICS_ADDR: '127.0.0.1:0' };
+    const agent = start(t, pod.within(pod.agent, pod.agent.command, { env }));
+    const [, metrics] = await until(
+      () => agent.stderr.match(/metrics=(\S+)\n/),
+      () => agent.stderr,
+    );
+    const asAgent = (...words) => complete(pod.within(pod.agent, ['loopscope', ...words]));
+    const stalls = async () => (await asAgent('incidents', '--json')).lines.filter(({ phase }) => phase !== 'startup');
+    const stallsWhen = (holds) =>
+      until(
+        async () => (await stalls()).filter(holds).at(0),
+        () => `${holds} in:\n${agent.stderr}`,
+      );
+
+    const app = start(t, pod.within(pod.app, ['/app/node', '/app/pooled-shop.js'], { files: appFiles }));
+    const { port } = await app.says('port');
+    const visit = (path) => get(`http://127.0.0.1:${port}${path}`);
+    await Promise.all([visit('/resize/1'), visit('/resize/1')]);
+    for (let i = 0; i < 4; i++) await visit('/page');
+    await visit('/resize/400');
+    const pages = async () =>
+      (await stalls()).filter(({ state, request }) => state === 'ended' && request?.path === '/page');
+    await until(
+      async () => (await pages()).length === 4,
+      () => `four stalls in:\n${agent.stderr}`,
+    );
+    assert.ok(JSON.stringify(await pages()).length > 400e3);
+    const task = await stallsWhen((each) => each.state === 'ended' && functionsOf(each).includes('resize'));
+    assert.match(task.loop, /^worker-/);
+
+    const scrape = new Scrape((await get(metrics)).body);
+    const byLoop = (name) => Object.fromEntries(scrape.all(name).map(({ labels, value }) => [labels.loop, value]));
+    assert.deepEqual(byLoop('blocked_seconds'), { main: 0, 'worker-1': 0, 'worker-2': 0 });
+    assert.deepEqual(byLoop('loop_serves'), { main: 1, 'worker-1': 0, 'worker-2': 0 });
+    assert.deepEqual(
+      (await stalls()).filter(({ cause }) => cause === 'blocking_call'),
+      [],
+    );
+    assert.match((await asAgent('status')).stdout, /No problems with the set-up/);
+
+    visit('/ask').catch(() => {});
+    assertVerdict(
+      await stallsWhen(({ culprit }) => culprit?.function === 'askOperator'),
+      'blocking_call',
+      'askOperator',
+    );
+    start(t, pod.within(pod.app, ['/app/native_faults', 'read'], { files: appFiles }));
+    const native = await stallsWhen(({ service_name: name, culprit }) => name === 'native_faults' && culprit);
+    assertVerdict(native, 'blocking_call', 'shop::await_reply');
+    assert.ok(native.pid === 1 && native.culprit.line > 0);
+
+    const files = { '/usr/local': pod.installed, '/store': `${pod.volumes}/incidents` };
+    const asApp = async (...words) => (await complete(pod.within(pod.app, words, { files }))).stderr;
+    assert.match(await asApp('loopscope', 'tail'), /it belongs to another user/);
+    assert.match(await asApp('cat', '/store/incidents.db'), /Permission denied/);
+    assert.match(await asApp('rm', '-f', `${pod.app.env.LOOPSCOPE_DIR}/probe.sock`), /Read-only file system/);
+  });
 }
-
-function folderWithMode(mode) {
-  const folder = newFolder();
-  fs.chmodSync(folder, mode);
-  return folder;
-}
-
-test('app and agent as different users, in separate PID and mount namespaces, sharing one folder', async (t) => {
-  assert.equal(process.getuid(), 0, 'this test needs root, to make the other users');
-  const [image, appFiles] = [folderWithMode(0o755), folderWithMode(0o755)];
-  const [probe, sockets, state] = [0, 1, 2].map(() => folderWithMode(0o777));
-  await complete(['cmake', '--install', build, '--prefix', image]);
-  for (const file of ['faults.js', 'workload.js']) fs.copyFileSync(fixture(file), `${appFiles}/${file}`);
-  fs.copyFileSync(...nativeCase('native_faults'), `${appFiles}/native_faults`);
-  const asAgent = (...words) => contained(AGENT_USER, [appFiles], [`${image}/bin/loopscope`, ...words]);
-  const dir = `${sockets}/agent`;
-
-  const installed = await complete(['sh', '-c', 'umask 077; exec "$@"', 'sh', ...asAgent('install-probe', probe)]);
-  const env = { NODE_OPTIONS: installed.stdout.match(/^NODE_OPTIONS=(.*)/m)[1], LOOPSCOPE_DIR: dir };
-  const agent = await new Agent(t, { dir, flags: ['--state-dir', state], launch: asAgent }).start();
-  for (const [user, ...command] of [
-    [1001, node, `${appFiles}/faults.js`, 'forever'],
-    [1002, node, `${appFiles}/faults.js`, 'read_until_told'],
-    [1003, `${appFiles}/native_faults`, 'read'],
-  ]) {
-    start(t, contained(user, [state, image], command), { env });
-  }
-
-  const incidents = await until(
-    async () => {
-      const { lines } = await complete(asAgent('incidents', '--json', '--dir', dir));
-      const blamed = lines.filter((each) => each.culprit && each.phase === 'timers');
-      return blamed.length === 3 && blamed.sort((a, b) => a.culprit.function.localeCompare(b.culprit.function));
-    },
-    () => `three culprits in:\n${agent.process.stderr}`,
-  );
-  assertVerdict(incidents[0], 'blocking_call', /größe/);
-  assertVerdict(incidents[1], 'cpu', 'neverReturns');
-  assertVerdict(incidents[2], 'blocking_call', 'shop::await_reply');
-  assert.ok(incidents.every(({ pid, culprit }) => pid === 1 && culprit.line > 0));
-  const scrape = await agent.scrape();
-  assert.deepEqual(
-    scrape.all('blocked_seconds', { service_name: 'faults' }).map(({ value }) => value > 0),
-    [true, true],
-  );
-
-  const asApp = (...words) => complete(contained(1001, [], words));
-  assert.match((await asApp(`${image}/bin/loopscope`, 'tail', '--dir', dir)).stderr, /it belongs to another user/);
-  assert.match((await asApp('cat', `${state}/incidents.db`)).stderr, /Permission denied/);
-  assert.match((await asApp('rm', '-f', `${dir}/probe.sock`)).stderr, /Permission denied/);
-});
 
 test('install-probe replaces files by renaming, and the probes need the C library alone', async () => {
   const folder = `${newFolder()}/new/probe`;
@@ -153,7 +151,6 @@ test('the image has every library that the agent links', async () => {
 });
 
 test('the Kubernetes and Compose files agree with the product, and keep the store from the app', async (t) => {
-  const parse = (file) => YAML.parse(fs.readFileSync(`${deploy}/${file}`, 'utf8'), { merge: true });
   const {
     initContainers: [installer, sidecar],
     containers: [app],

@@ -6,7 +6,7 @@ const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
 const { until } = require('./support/checks');
 const { startBackend } = require('./support/otlp');
-const { build, complete, loopscope, nativeCase, newFolder, start } = require('./support/processes');
+const { build, complete, loopscope, nativeCase, newFolder, node, nodeCase, start } = require('./support/processes');
 
 /** Waits for a page that matches, and checks that each of its problems has a fix and that the exit status agrees. */
 async function says(agent, pattern) {
@@ -71,4 +71,16 @@ test('whether OTLP is delivering', async (t) => {
   backend.replies.push(...Array(100).fill({ status: 401 }));
   await app.order('block 150');
   await says(agent, /dropped \(rejected\)\n +PROBLEM: the last export failed: .*401.*\n +Fix: .*_HEADERS/);
+});
+
+test('a feature whose self-test fails', async (t) => {
+  const agent = await startAgent(t);
+  // Node's own code publishes this, as a future server might, but not from the function that is expected.
+  const code = `const channel = require('diagnostics_channel').channel('http.server.request.start');
+    process.nextTick(channel.publish.bind(channel), { request: { method: 'GET', url: '/', rawHeaders: [] } });
+    process.stdin.resume();`;
+  agent.watch([node, '-e', code]);
+  await says(agent, /PROBLEM: cannot report the request of a stall: the HTTP server does not hand over/);
+  agent.watch(nativeCase('rough_programs', 'reading_denied', ...nodeCase('lifecycle', 'idle_workers', '1')));
+  await says(agent, /PROBLEM: cannot report that a worker in Atomics.wait is idle/);
 });

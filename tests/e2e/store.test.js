@@ -10,8 +10,8 @@ const { near, until } = require('./support/checks');
 const { assertVerdict, lineOf, stored, storedWhen } = require('./support/incidents');
 const { complete, fixture, loopscope, newFolder, nodeCase, run } = require('./support/processes');
 
-async function agentWithStore(t, state = newFolder()) {
-  return Object.assign(await startAgent(t, { flags: ['--state-dir', state] }), { state });
+async function agentWithStore(t, state = newFolder(), options = {}) {
+  return Object.assign(await startAgent(t, { flags: ['--state-dir', state], ...options }), { state });
 }
 
 test('SIGKILL the program, SIGKILL the agent, restart the agent: the incident is there, whole', async (t) => {
@@ -108,4 +108,25 @@ test('a newer or damaged store is named and left alone, and stops nothing', asyn
     assert.match(listing.stderr, message);
     assert.ok(fs.readFileSync(`${state}/incidents.db`).equals(content));
   }
+});
+
+test("--state-dir reads that store, though the environment names an agent and that agent's store", async (t) => {
+  const agent = await agentWithStore(t);
+  const other = newFolder();
+  await run(nodeCase('faults', 'regex'), { flags: ['--state-dir', other] });
+  const env = { LOOPSCOPE_DIR: agent.dir, LOOPSCOPE_STATE_DIR: other };
+  const listed = async (...words) => (await complete([loopscope, ...words, '--json'], { env })).stdout;
+  assert.equal(await listed('incidents'), '');
+  const [{ id }] = await stored('--state-dir', other);
+  assert.ok((await listed('incidents', '--state-dir', other)).includes(id));
+  assert.ok((await listed('show', id, `--state-dir=${other}`)).includes(id));
+});
+
+test('a folder whose name looks like part of a URL is that folder', async (t) => {
+  const dir = `/${newFolder()}/a%20b #1?c=d,é`;
+  const agent = await agentWithStore(t, `${dir}/state`, { dir });
+  await (await agent.watchObedient()).order('block 200');
+  await storedWhen(agent, ({ state }) => state === 'ended');
+  assert.ok(fs.statSync(`${dir}/api.sock`).isSocket());
+  assert.notDeepEqual(await stored('--state-dir', `${dir}/state`), []);
 });

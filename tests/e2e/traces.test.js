@@ -3,6 +3,7 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const http = require('node:http');
+const { once } = require('node:events');
 const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
 const { near, staged, until } = require('./support/checks');
@@ -217,22 +218,60 @@ test('SIGTERM flushes what is waiting, and a backend that hangs does not hold th
   await until(() => stuck.agent.process.status === 0, 'the agent to exit');
 });
 
-test('bad settings are named, without repeating a credential', async () => {
+async function assertReported(agent, message) {
+  await agent.logs(message);
+  const { status, stdout } = await complete([loopscope, 'status', '--dir', agent.dir]);
+  assert.equal(status, 1);
+  assert.match(stdout, new RegExp(`PROBLEM: .*${message.source}`));
+  assert.doesNotMatch(agent.process.stderr + stdout, /SECRET/);
+  return stdout;
+}
+
+test('bad settings are named and ignored, without repeating a credential', async (t) => {
+  const bad = [
+    ['EXPORTER_OTLP_HEADERS', 'Authorization: SECRET', /OTLP_HEADERS must be key=value pairs.*ignored/],
+    ['EXPORTER_OTLP_TRACES_HEADERS', '"Authorization=SECRET"', /TRACES_HEADERS has a character.*ignored/],
+    ['EXPORTER_OTLP_PROTOCOL', 'http/json', /must be grpc or http\/protobuf; it is ignored/],
+    ['EXPORTER_OTLP_COMPRESSION', 'zstd', /must be gzip or none; it is ignored/],
+    ['EXPORTER_OTLP_TIMEOUT', '10s', /must be a number of milliseconds; it is ignored/],
+    ['RESOURCE_ATTRIBUTES', 'team=a,SECRET', /ATTRIBUTES must be key=value pairs.*ignored/],
+  ];
+  const env = Object.fromEntries(bad.map(([name, value]) => [`OTEL_${name}`, value]));
+  const { backend, agent, app } = await exporting(t, 'http', {}, env);
+  await app.order('block 150');
+  await backend.span(({ name }) => name === 'stall');
+  for (const [, , message] of bad) await assertReported(agent, message);
+});
+
+test('an endpoint or a TLS setting that cannot be used turns export off', async (t) => {
+  const damaged = `${newFolder()}/damaged.pem`;
+  fs.writeFileSync(damaged, '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n');
   for (const [name, value, message] of [
     ['ENDPOINT', 'user:SECRET@localhost:4318', /OTLP_ENDPOINT is not a URL/],
-    ['HEADERS', 'Authorization: SECRET', /OTLP_HEADERS must be key=value pairs/],
-    ['HEADERS', '"Authorization=SECRET"', /OTLP_HEADERS has a character/],
-    ['PROTOCOL', 'http/json', /must be grpc or http\/protobuf/],
-    ['TIMEOUT', '10s', /must be a number of milliseconds/],
-    ['CERTIFICATE', '/dev/null', /is not a PEM file/],
+    ['CERTIFICATE', '/dev/null', /is not a PEM file; traces are not exported/],
+    ['CERTIFICATE', damaged, /is damaged.*; traces are not exported/],
+    ['CLIENT_KEY', newIdentity().keyFile, /must be set together; traces are not exported/],
   ]) {
-    const env = { OTEL_EXPORTER_OTLP_ENDPOINT: 'http://127.0.0.1:0', [`OTEL_EXPORTER_OTLP_${name}`]: value };
-    const { status, stderr } = await complete(
-      [loopscope, 'agent', '--dir', newFolder(), '--metrics-addr', '127.0.0.1:0'],
-      { env },
-    );
-    assert.equal(status, 1);
-    assert.match(stderr, message);
-    assert.doesNotMatch(stderr, /SECRET/);
+    const { backend, agent, app } = await exporting(t, 'http', {}, { [`OTEL_EXPORTER_OTLP_${name}`]: value });
+    await app.order('block 150');
+    assert.match(await assertReported(agent, message), /Traces +not exported\n/);
+    assert.equal((await agent.process.stop()).status, 0);
+    assert.deepEqual(backend.requests, []);
   }
 });
+
+for (const [protocol, variable] of [
+  ['http', 'HTTP_PROXY'],
+  ['grpc', 'HTTPS_PROXY'],
+]) {
+  test(`${protocol}: ${variable} works in upper case`, async (t) => {
+    const asked = [];
+    const refuse = (request) => (asked.push(request.url), request.socket.destroy());
+    const proxy = http.createServer(refuse).on('connect', refuse).listen(0, '127.0.0.1');
+    t.after(() => proxy.close());
+    await once(proxy, 'listening');
+    const { app } = await exporting(t, protocol, {}, { [variable]: `http://127.0.0.1:${proxy.address().port}` });
+    await app.order('block 150');
+    await until(() => asked.length > 0, 'a request to the proxy');
+  });
+}

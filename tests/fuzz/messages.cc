@@ -34,7 +34,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     ProbeMessage message{is_file ? bytes_of(kind) : bytes_of(segment::SampleHeader{kind, 0, since, since})};
     message.bytes += input.ConsumeRandomLengthString();
     message.bytes.resize(message.bytes.size() + 64 * std::size_t{input.ConsumeIntegral<std::uint8_t>()});
-    if (input.ConsumeBool()) message.descriptor = Descriptor(open("/bin/true", O_RDONLY | O_CLOEXEC));
+    if (input.ConsumeBool()) message.file = passed_file(open("/bin/true", O_RDONLY | O_CLOEXEC));
     watched.fleet.evidence_received(WatchedFleet::kId, std::move(message));
   }
   return 0;

@@ -117,6 +117,16 @@ TEST_F(FleetTest, AnotherUserNeverInheritsASlot) {
   EXPECT_EQ(iterations(), (Iterations{{"0main", 10}, {"1main", 1}}));
 }
 
+TEST_F(FleetTest, OnlyTheLatestOfManyExitedProgramsKeepTheirSeries) {
+  for (uid_t user = 0; user < 200; ++user) {
+    FakeLoop loop;
+    kill(connect(loop, user));
+  }
+  const Iterations shown = iterations();
+  EXPECT_EQ(shown.size(), 64U);
+  EXPECT_TRUE(shown.contains("199main") && shown.contains("136main"));
+}
+
 TEST_F(FleetTest, StallsThatNoAgentReadAreCountedAsDropped) {
   FakeLoop loop;
   for (int i = 0; i < 300; ++i) loop.segment->stalls.push({.start = Instant{i * 3h}, .duration = 2h, .phases = {{2h}}});

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "agent/store/incident_database.h"
+#include "agent/store/incident_store.h"
 
 namespace loopscope {
 namespace {
@@ -18,7 +18,8 @@ class StoreTest : public testing::Test {
     incident.mutable_start_time()->set_seconds(count_);
     incident.mutable_culprit()->set_function(culprit);
     incident.set_summary(std::string(4000, 'x'));
-    database_.put({&incident, 1}, "agent", retention);
+    database_.put({&incident, 1}, "agent");
+    database_.prune(retention);
   }
 
   v1::ListIncidentsResponse list(bool one_per_group) {
@@ -55,9 +56,9 @@ TEST_F(StoreTest, TheSizeLimitTakesFromTheLargestGroups) {
 
 TEST_F(StoreTest, OldIncidentsExpire) {
   put("old");
-  database_.put({}, "agent", {.age = 1h});
+  database_.prune({.age = 1h});
   EXPECT_EQ(list(false).incidents_size(), 1);
-  database_.put({}, "agent", {.age = -1h});
+  database_.prune({.age = -1h});
   EXPECT_EQ(list(false).incidents_size(), 0);
 }
 
@@ -67,6 +68,33 @@ TEST_F(StoreTest, AnIdMayBeShortenedWhileItIsUnambiguous) {
   EXPECT_EQ(database_.get("AB").id(), "ab-1.");
   EXPECT_THROW(database_.get("a"), std::invalid_argument);
   EXPECT_THROW(database_.get("%"), std::out_of_range);
+}
+
+TEST(IncidentStore, AWriteThatAlwaysFailsHoldsUpNoOtherAndIsCounted) {
+  std::string folder = testing::TempDir() + "loopscope-store-XXXXXX";
+  ASSERT_NE(mkdtemp(folder.data()), nullptr);
+  {
+    IncidentStore store(folder, "agent", {}, [](const std::string&) {});
+    sqlite::Connection(folder + "/incidents.db", SQLITE_OPEN_READWRITE)
+        .script(
+            "CREATE TRIGGER refuse BEFORE INSERT ON incidents WHEN new.id = 'bad' BEGIN SELECT raise(ABORT, 'no'); "
+            "END");
+    v1::Incident incident;
+    incident.set_state("ended");
+    incident.set_id("bad");
+    store.incident_seen(incident);
+    v1::AgentHealth health;
+    for (int good = 1; health.dropped_incidents() == 0; ++good) {
+      ASSERT_LE(good, IncidentStore::kMostFailures + 1);
+      incident.set_id("good" + std::to_string(good));
+      store.incident_seen(incident);
+      const auto count = [](IncidentDatabase& database) { return database.list({}).incidents_size(); };
+      for (std::uint64_t writes = 0; store.read(count) < good;) ASSERT_TRUE(store.wait_for_writes(writes, 20s));
+      store.describe(health);
+    }
+    EXPECT_EQ(health.dropped_incidents(), 1U);
+  }
+  std::filesystem::remove_all(folder);
 }
 
 }  // namespace

@@ -111,4 +111,4 @@ class Agent {
 
 const startAgent = (t, options) => new Agent(t, options).start();
 
-module.exports = { Agent, startAgent, get };
+module.exports = { Agent, Scrape, startAgent, get };

@@ -13,12 +13,19 @@ const loopscope = process.env.LOOPSCOPE_TEST_CLI ?? `${build}/bin/loopscope`;
 const register = `${build}/lib/loopscope/node_modules/loopscope/register.cjs`;
 const node = process.env.LOOPSCOPE_TEST_NODE ?? process.execPath;
 
+const officialNode = (major) => `${root}/tests/nodes/node_modules/node-${major}/bin/node`;
 const fixture = (file) => `${root}/tests/fixtures/${file}`;
 const nodeCase = (file, ...words) => [node, fixture(`${file}.js`), ...words];
 const nativeCase = (program, ...words) => [`${build}/fixtures/${program}`, ...words];
 
 const scratch = fs.mkdtempSync(`${os.tmpdir()}/ls-test-`);
 fs.chmodSync(scratch, 0o755);
+/** Runs the command where `folder` is a FUSE mount that never answers. */
+const withHungMount = (folder, command) => {
+  const mount = `mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 hung ${folder}`;
+  return ['unshare', '--mount', 'sh', '-c', `exec 9<>/dev/fuse && ${mount} && exec "$@"`, 'sh', ...command];
+};
+
 const running = new Set();
 process.on('exit', () => {
   for (const child of running) child.kill();
@@ -30,7 +37,7 @@ const newFolder = () => fs.mkdtempSync(`${scratch}/`);
 
 // Nothing of the developer's own set-up may reach a test, and no test may reach the developer's own agent.
 const baseEnvironment = {
-  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(LOOPSCOPE|OTEL|NODE)_/.test(name))),
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(LOOPSCOPE|OTEL|NODE)_|_proxy$/i.test(name))),
   XDG_RUNTIME_DIR: scratch,
   XDG_STATE_HOME: scratch,
 };
@@ -138,10 +145,12 @@ module.exports = {
   loopscope,
   register,
   node,
+  officialNode,
   fixture,
   nodeCase,
   nativeCase,
   newFolder,
+  withHungMount,
   start,
   complete,
   run,
