@@ -238,7 +238,7 @@ test('bad settings are named and ignored, without repeating a credential', async
   ];
   const env = Object.fromEntries(bad.map(([name, value]) => [`OTEL_${name}`, value]));
   const { backend, agent, app } = await exporting(t, 'http', {}, env);
-  await app.order('block 150');
+  await app.order('block 350');
   await backend.span(({ name }) => name === 'stall');
   for (const [, , message] of bad) await assertReported(agent, message);
 });
@@ -253,7 +253,7 @@ test('an endpoint or a TLS setting that cannot be used turns export off', async 
     ['CLIENT_KEY', newIdentity().keyFile, /must be set together; traces are not exported/],
   ]) {
     const { backend, agent, app } = await exporting(t, 'http', {}, { [`OTEL_EXPORTER_OTLP_${name}`]: value });
-    await app.order('block 150');
+    await app.order('block 350');
     assert.match(await assertReported(agent, message), /Traces +not exported\n/);
     assert.equal((await agent.process.stop()).status, 0);
     assert.deepEqual(backend.requests, []);
@@ -271,7 +271,7 @@ for (const [protocol, variable] of [
     t.after(() => proxy.close());
     await once(proxy, 'listening');
     const { app } = await exporting(t, protocol, {}, { [variable]: `http://127.0.0.1:${proxy.address().port}` });
-    await app.order('block 150');
+    await app.order('block 350');
     await until(() => asked.length > 0, 'a request to the proxy');
   });
 }
