@@ -19,12 +19,7 @@ module.exports = [
     },
   },
   { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
-  // These are joined into one script, whose names the type checker follows.
-  {
-    files: ['exporters/html/*.js'],
-    languageOptions: { sourceType: 'script' },
-    rules: { 'no-undef': 'off', 'no-unused-vars': ['error', { vars: 'local' }] },
-  },
+  { files: ['exporters/html/*.js'], languageOptions: { sourceType: 'module', globals: globals.browser } },
   // It must parse on a Node that is far too old, in order to say so.
   { files: ['loopcore/node/register.cjs'], languageOptions: { ecmaVersion: 2015 } },
 ];

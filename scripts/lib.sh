@@ -7,6 +7,7 @@ build_packages=(
   g++ cmake ninja-build ccache pkg-config libuv1-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   libgrpc++-dev libabsl-dev prometheus-cpp-dev libcpp-httplib-dev libcli11-dev libfmt-dev libspdlog-dev
   libsqlite3-dev libdw-dev nlohmann-json3-dev rapidjson-dev zlib1g-dev libcurl4-openssl-dev libncurses-dev libssl-dev
+  libsqlitecpp-dev libseccomp-dev libutfcpp-dev esbuild
 )
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
@@ -79,7 +80,7 @@ need_build_tools() { need_packages "${build_packages[@]}"; }
 need_test_tools() {
   need_packages "${build_packages[@]}" libgtest-dev libgmock-dev libbenchmark-dev wrk bind9-libs lua5.1 lua-luv python3-uvloop \
     openssl binutils bsdutils util-linux clang-16 libclang-rt-16-dev dpkg-dev file git iproute2 tmux chromium \
-    fonts-dejavu-core libcap2-bin musl-tools esbuild
+    fonts-dejavu-core libcap2-bin musl-tools
   need_server promtool prometheus
   need_server named bind9
   need_npm_packages .

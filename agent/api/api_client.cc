@@ -5,7 +5,7 @@
 
 #include "agent/api/grpc_log.h"
 #include "agent/api/socket_url.h"
-#include "agent/ingest/agent_folder.h"
+#include "agent/core/names.h"
 #include "loopscope/v1/service.grpc.pb.h"
 
 namespace loopscope {

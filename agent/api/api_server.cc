@@ -7,6 +7,8 @@
 #include <grpcpp/server_builder.h>
 #include <sys/stat.h>
 
+#include <thread>
+
 #include "agent/api/grpc_log.h"
 #include "agent/api/socket_url.h"
 #include "loopscope/v1/service.grpc.pb.h"
@@ -26,13 +28,18 @@ std::shared_ptr<grpc::ServerCredentials> credentials_of(const TcpListener& tcp) 
   return grpc::SslServerCredentials(tls);
 }
 
+Nanos length_of(const google::protobuf::Duration& untrusted) {
+  constexpr std::int64_t kMostSeconds = std::chrono::duration_cast<std::chrono::seconds>(kLongestTime).count();
+  return bounded(std::chrono::seconds{std::min(untrusted.seconds(), kMostSeconds)} + Nanos{untrusted.nanos()});
+}
+
 class Service final : public v1::LoopscopeService::Service {
  public:
-  Service(Fleet& fleet, IncidentStore& store) : fleet_(fleet), store_(store) {}
+  Service(ApiSources sources) : sources_(std::move(sources)) {}
 
   grpc::Status ListLoops(grpc::ServerContext* /*context*/, const v1::ListLoopsRequest* request,
                          v1::ListLoopsResponse* response) override {
-    *response = fleet_.list_loops(*request);
+    *response = sources_.list_loops({request->service_name(), request->loop()});
     return grpc::Status::OK;
   }
 
@@ -43,10 +50,10 @@ class Service final : public v1::LoopscopeService::Service {
       return {grpc::INVALID_ARGUMENT, "min_duration is negative"};
     }
     try {
-      SpanFeed::Subscription subscription(fleet_.feed(), *request);
-      fleet_.refresh();  // Tells the probes what is now wanted, before the client hears that its stream is live.
+      const auto client =
+          sources_.spans.subscribe({request->service_name(), request->loop()}, length_of(request->min_duration()));
       for (bool connected = writer->Write({}); connected && !context->IsCancelled();) {
-        if (const auto response = subscription.next(250ms)) connected = writer->Write(*response);
+        if (const auto response = sources_.spans.next(*client, 250ms)) connected = writer->Write(*response);
       }
       return grpc::Status::CANCELLED;
     } catch (const Refusal& refusal) {
@@ -56,10 +63,11 @@ class Service final : public v1::LoopscopeService::Service {
 
   grpc::Status StreamStacks(grpc::ServerContext* context, const v1::ListLoopsRequest* request,
                             grpc::ServerWriter<v1::ProfileReport>* writer) override try {
-    StackFeed::Subscription subscription(fleet_.stack_feed(), *request);
+    const auto client = sources_.stacks.subscribe({request->service_name(), request->loop()});
     for (bool connected = writer->Write({}); connected && !context->IsCancelled();) {
       std::this_thread::sleep_for(50ms);
-      if (const v1::ProfileReport news = subscription.take(); !news.profiles().empty()) connected = writer->Write(news);
+      if (const v1::ProfileReport news = sources_.stacks.take(*client); !news.profiles().empty())
+        connected = writer->Write(news);
     }
     return grpc::Status::CANCELLED;
   } catch (const Refusal& refusal) {
@@ -68,12 +76,12 @@ class Service final : public v1::LoopscopeService::Service {
 
   grpc::Status ListIncidents(grpc::ServerContext* /*context*/, const v1::ListIncidentsRequest* request,
                              v1::ListIncidentsResponse* response) override {
-    return from_store([&](IncidentDatabase& database) { *response = database.list(*request); });
+    return from_store([&] { *response = sources_.list_incidents(*request); });
   }
 
   grpc::Status GetIncident(grpc::ServerContext* /*context*/, const v1::GetIncidentRequest* request,
                            v1::Incident* response) override {
-    return from_store([&](IncidentDatabase& database) { *response = database.get(request->id()); });
+    return from_store([&] { *response = sources_.get_incident(request->id()); });
   }
 
   // The store is the queue: a slow client skips to each incident's latest state.
@@ -87,10 +95,9 @@ class Service final : public v1::LoopscopeService::Service {
     std::int64_t revision = -1;
     std::uint64_t writes_seen = 0;
     for (bool is_first = true; !context->IsCancelled(); is_first = false) {
-      if (!is_first && !store_.wait_for_writes(writes_seen, 250ms)) continue;
+      if (!is_first && !sources_.wait_for_writes(writes_seen, 250ms)) continue;
       v1::ListIncidentsResponse changed;
-      grpc::Status status = from_store(
-          [&](IncidentDatabase& database) { changed = database.changed_since(revision, request->service_name()); });
+      grpc::Status status = from_store([&] { changed = sources_.changed_since(revision, request->service_name()); });
       if (!status.ok()) return status;
       if ((is_first || !changed.incidents().empty()) && !writer->Write(changed)) break;
     }
@@ -99,13 +106,13 @@ class Service final : public v1::LoopscopeService::Service {
 
  private:
   grpc::Status refuse(const Refusal& refusal) {
-    fleet_.refused(refusal, std::nullopt);
+    sources_.refused(refusal);
     return {grpc::RESOURCE_EXHAUSTED, refusal.what()};
   }
 
   template <class Read>
   grpc::Status from_store(Read read) try {
-    store_.read(read);
+    read();
     return grpc::Status::OK;
   } catch (const std::out_of_range& error) {
     return {grpc::NOT_FOUND, error.what()};
@@ -115,24 +122,21 @@ class Service final : public v1::LoopscopeService::Service {
     return {grpc::INTERNAL, error.what()};
   }
 
-  Fleet& fleet_;
-  IncidentStore& store_;
+  ApiSources sources_;
   std::shared_ptr<const int> watchers_ = std::make_shared<const int>();  ///< Each holds a copy.
 };
 
 }  // namespace
 
 struct ApiServer::Running {
-  Running(Fleet& fleet, IncidentStore& store, const std::filesystem::path& socket)
-      : url(socket), service(fleet, store) {}
+  Running(ApiSources sources, const std::filesystem::path& socket) : url(socket), service(std::move(sources)) {}
   SocketUrl url;
   Service service;
   std::unique_ptr<grpc::Server> server;
 };
 
-ApiServer::ApiServer(Fleet& fleet, IncidentStore& store, const std::filesystem::path& socket,
-                     const std::optional<TcpListener>& tcp)
-    : running_(std::make_unique<Running>(fleet, store, socket)) {
+ApiServer::ApiServer(ApiSources sources, const std::filesystem::path& socket, const std::optional<TcpListener>& tcp)
+    : running_(std::make_unique<Running>(std::move(sources), socket)) {
   capture_grpc_log();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "agent/model/fleet.h"
-#include "agent/store/incident_store.h"
+#include "agent/api/span_feed.h"
+#include "agent/api/stack_feed.h"
 
 namespace loopscope {
 
@@ -18,12 +18,24 @@ struct TcpListener {
   std::string client_authority{};
 };
 
+/// Where the answers come from. Each is called on any of gRPC's threads.
+struct ApiSources {
+  SpanFeed& spans;
+  StackFeed& stacks;
+  std::function<v1::ListLoopsResponse(const LoopFilter&)> list_loops;
+  std::function<void(const Refusal&)> refused;
+  // IncidentDatabase and IncidentStore say what these do and throw.
+  std::function<v1::ListIncidentsResponse(const v1::ListIncidentsRequest&)> list_incidents;
+  std::function<v1::Incident(const std::string& id)> get_incident;
+  std::function<v1::ListIncidentsResponse(std::int64_t& revision, const std::string& service_name)> changed_since;
+  std::function<bool(std::uint64_t& seen, Nanos patience)> wait_for_writes;
+};
+
 /// Serves proto/loopscope/v1 over gRPC, with reflection and health checks.
 class ApiServer {
  public:
   /// Throws, with a message for the user.
-  ApiServer(Fleet& fleet, IncidentStore& store, const std::filesystem::path& socket,
-            const std::optional<TcpListener>& tcp);
+  ApiServer(ApiSources sources, const std::filesystem::path& socket, const std::optional<TcpListener>& tcp);
   ApiServer(const ApiServer&) = delete;
   ApiServer& operator=(const ApiServer&) = delete;
   ~ApiServer();

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <string>
 
-#include "loopcore/segment/descriptor.h"
+#include "loopcore/terms/descriptor.h"
 
 namespace loopscope {
 

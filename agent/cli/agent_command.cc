@@ -1,16 +1,11 @@
+#include <fmt/format.h>
 #include <malloc.h>
 #include <sys/resource.h>
 
 #include <csignal>
 
-#include "agent/api/api_server.h"
-#include "agent/cli/agent_log.h"
 #include "agent/cli/commands.h"
-#include "agent/cli/metrics_servers.h"
-#include "agent/cli/trace_export.h"
-#include "agent/ingest/agent_folder.h"
-#include "agent/ingest/probe_server.h"
-#include "agent/model/fleet.h"
+#include "agent/daemon/daemon.h"
 
 namespace loopscope {
 namespace {
@@ -27,7 +22,7 @@ std::optional<TcpListener> tcp_listener(const AgentOptions& options) {
   const std::array files{&options.grpc_certificate, &options.grpc_key, &options.grpc_client_authority};
   const bool has_none = std::ranges::all_of(files, &std::string::empty);
   if (has_none && !options.grpc_address) return std::nullopt;
-  if (has_none && options.grpc_address->is_loopback()) return TcpListener{options.grpc_address->text()};
+  if (has_none && is_loopback(*options.grpc_address)) return TcpListener{options.grpc_address->text()};
   if (!options.grpc_address || std::ranges::any_of(files, &std::string::empty)) {
     throw std::runtime_error(
         "stacks are sensitive, so gRPC beyond loopback needs TLS and client authentication: give all of --grpc-addr, "
@@ -57,24 +52,24 @@ int agent_command(const AgentOptions& options) {
 
   const AgentFolder folder(options.folder.empty() ? std::filesystem::path(segment::user_folder()) : options.folder);
   AgentLog log;
-  const DiagnosisOptions& diagnosis = options.diagnosis;
-  const std::filesystem::path state = diagnosis.state_folder.empty() ? default_state_folder() : diagnosis.state_folder;
-  IncidentStore store(state, folder.path(), diagnosis.retention, [&log](const std::string& why) {
-    log.warn("store failed", {{"why", why}});
-  });
-  TraceExport traces(otlp, diagnosis, [&log](const std::string& why) { log.warn("export failed", {{"why", why}}); });
-  for (const std::string& problem : otlp.problems) log.warn("bad setting", {{"why", problem}});
-  Fleet fleet(diagnosis.thresholds(), {&log, &store, &traces});
-  const ApiServer api(fleet, store, folder.api_socket(), tcp);
-  std::optional<ProbeServer> probes(std::in_place, folder.probe_socket(), fleet.tick_interval(), fleet);
+  DiagnosisOptions diagnosis = options.diagnosis;
+  if (diagnosis.state_folder.empty()) diagnosis.state_folder = default_state_folder();
+  Daemon daemon(folder, diagnosis, otlp,
+                {[&log](const char* what, const std::string& why) {
+                   log.warn(what, {{"why", why}});
+                 },
+                 &log});
+  daemon.serve_probes();
+  const int grpc_port = daemon.serve_api(tcp);
   // Last, so that /readyz answers only once everything else does.
-  const MetricsServers metrics(fleet, options.metrics_addresses);
+  std::vector<std::string> urls;
+  for (const Address& address : options.metrics_addresses) urls.push_back(daemon.serve_metrics(address));
   log.info("agent ready",
            {{"dir", folder.path()},
-            {"state_dir", state},
+            {"state_dir", diagnosis.state_folder},
             {"otlp", otlp.settings ? otlp.settings->shown_endpoint : ""},
-            {"metrics", fmt::to_string(fmt::join(metrics.urls, ","))},
-            {"grpc", options.grpc_address ? Address{options.grpc_address->host, api.tcp_port()}.text() : ""}});
+            {"metrics", fmt::to_string(fmt::join(urls, ","))},
+            {"grpc", options.grpc_address ? Address{options.grpc_address->host, grpc_port}.text() : ""}});
 
   int signal = 0;
   sigwait(&stop, &signal);
@@ -83,8 +78,6 @@ int agent_command(const AgentOptions& options) {
     std::this_thread::sleep_for(std::chrono::seconds{15});
     _exit(kFailure);
   });
-  probes.reset();
-  fleet.conclude();
   return 0;
 }
 

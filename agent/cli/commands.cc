@@ -1,14 +1,10 @@
 #include "agent/cli/commands.h"
 
-#include <fmt/format.h>
-
 #include <cstdio>
 #include <cstdlib>
 #include <system_error>
 
 namespace loopscope {
-
-void say(std::string_view message) { std::fputs(fmt::format("loopscope: {}\n", message).c_str(), stderr); }
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {

@@ -9,35 +9,18 @@
 #include <vector>
 
 #include "agent/cli/settings.h"
-#include "agent/diagnosis/thresholds.h"
-#include "agent/store/retention.h"
-#include "loopcore/segment/layout.h"
+#include "agent/launch/launch.h"
 
 namespace loopscope {
 
 inline constexpr int kFailure = 1;
 inline constexpr int kBadUsage = 2;
 
-/// One line on stderr.
-void say(std::string_view message);
-
 /// To stdout. Throws if that fails.
 void print(std::string_view text);
 
 /// $XDG_STATE_HOME/loopscope, or ~/.local/state/loopscope.
 std::filesystem::path default_state_folder();
-
-struct DiagnosisOptions {
-  Nanos stall_threshold = loopcore::segment::kDefaultStallThreshold;
-  std::optional<Nanos> sample_after;
-  std::filesystem::path state_folder;
-  Retention retention;
-  Nanos trace_threshold = std::chrono::milliseconds{10};
-  std::uint32_t trace_rate = 10;
-
-  /// Sampling starts early enough that a stall which only just passes the threshold has a stack.
-  [[nodiscard]] Thresholds thresholds() const { return {stall_threshold, sample_after.value_or(stall_threshold / 2)}; }
-};
 
 struct AgentOptions {
   std::filesystem::path folder;  ///< Empty for the default, here and below.
@@ -75,7 +58,7 @@ struct LoopChoice {
 
 struct TailOptions {
   LoopChoice loops;
-  Nanos min_duration = loopcore::segment::kLongSpan;
+  Nanos min_duration = kLongSpan;
   bool json = false;
 };
 int tail_command(const TailOptions& options);

@@ -2,7 +2,7 @@
 
 #include "agent/cli/commands.h"
 #include "agent/cli/find_agent.h"
-#include "agent/cli/launch.h"
+#include "agent/launch/launch.h"
 #include "loopcore/segment/handshake.h"
 
 namespace loopscope {

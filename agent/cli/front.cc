@@ -5,7 +5,7 @@
 #include <exception>
 
 #include "agent/cli/commands.h"
-#include "agent/cli/launch.h"
+#include "agent/launch/launch.h"
 #include "loopcore/segment/handshake.h"
 
 int main(int argc, char** argv) try {

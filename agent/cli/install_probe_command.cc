@@ -5,7 +5,7 @@
 #include <random>
 
 #include "agent/cli/commands.h"
-#include "agent/cli/launch.h"
+#include "agent/launch/launch.h"
 #include "loopcore/segment/loading.h"
 
 namespace loopscope {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "loopcore/segment/descriptor.h"
+#include "loopcore/terms/descriptor.h"
 
 namespace loopscope {
 

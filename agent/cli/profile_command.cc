@@ -3,21 +3,24 @@
 #include <atomic>
 #include <map>
 
+#include "agent/api/messages.h"
 #include "agent/cli/commands.h"
 #include "agent/cli/find_agent.h"
 #include "agent/cli/output_file.h"
 #include "agent/cli/requests.h"
 #include "agent/cli/timed_stream.h"
-#include "agent/diagnosis/stack_tally.h"
 #include "agent/ingest/agent_folder.h"
+#include "agent/profile/stack_tally.h"
 #include "exporters/html/page.h"
 #include "exporters/json/json.h"
 #include "exporters/text/loop_table.h"
-#include "exporters/text/phrases.h"
 #include "exporters/text/stacks.h"
+#include "wording/phrases.h"
 
 namespace loopscope {
 namespace {
+
+Nanos nanos(double seconds) { return std::chrono::round<Nanos>(std::chrono::duration<double>(seconds)); }
 
 /// One loop's samples so far.
 class GrowingProfile {
@@ -28,20 +31,18 @@ class GrowingProfile {
     whole_.set_loop(news.loop());
     whole_.set_samples(whole_.samples() + news.samples());
     whole_.set_seconds(whole_.seconds() + news.seconds());
-    for (const v1::Stack& stack : news.stacks()) {
-      const auto weight = std::chrono::round<Nanos>(std::chrono::duration<double>(stack.seconds()));
-      tally_.add({.stack = stack}, weight);
-    }
+    for (const v1::Stack& stack : news.stacks())
+      tally_.add({{}, table_.intern(from_message(stack))}, nanos(stack.seconds()));
   }
 
   [[nodiscard]] v1::Profile finish(Nanos lasted, std::optional<double> utilization) const {
     v1::Profile profile = whole_;
     std::uint32_t with_stack = 0;
     double their_seconds = 0;
-    for (const v1::Stack* stack : tally_.stacks()) {
-      *profile.add_stacks() = *stack;
-      with_stack += stack->samples();
-      their_seconds += stack->seconds();
+    for (const WeightedStack& stack : tally_.stacks()) {
+      *profile.add_stacks() = to_message(stack);
+      with_stack += stack.samples;
+      their_seconds += seconds(stack.weight);
     }
     // The first stack may answer a request from before the profile.
     profile.set_samples(std::max(profile.samples(), with_stack));
@@ -49,9 +50,9 @@ class GrowingProfile {
     profile.set_duration_seconds(seconds(lasted));
     if (utilization) profile.set_utilization(*utilization);
     StackTally with_all = tally_;
-    with_all.add_unexplained(profile.seconds() - their_seconds);
+    with_all.add_unexplained(nanos(profile.seconds() - their_seconds));
     if (const auto culprit = with_all.culprit(false); culprit && profile.samples() >= kLeastToBlame) {
-      *profile.mutable_culprit() = *culprit;
+      *profile.mutable_culprit() = to_message(*culprit);
     }
     profile.set_summary(text::summary(profile));
     return profile;
@@ -62,13 +63,14 @@ class GrowingProfile {
   static constexpr std::uint32_t kLeastToBlame = 10;
 
   v1::Profile whole_;
-  StackTally tally_{kMostStacks};
+  StackTable table_;
+  StackTally tally_{table_, kMostStacks};
 };
 
 /// Empty unless one loop had that label throughout.
 std::optional<double> utilization_between(const v1::ListLoopsResponse& before, const v1::ListLoopsResponse& after,
                                           const std::string& label) {
-  const auto has_label = [&](const v1::Loop& loop) { return loop.attached() && text::loop_label(loop) == label; };
+  const auto has_label = [&](const v1::Loop& loop) { return loop.attached() && wording::loop_label(loop) == label; };
   const auto first = std::ranges::find_if(before.loops(), has_label);
   const auto last = std::ranges::find_if(after.loops(), has_label);
   if (first == before.loops().end() || last == after.loops().end() || !text::is_same_loop(*first, *last))
@@ -88,19 +90,19 @@ int profile_command(const ProfileOptions& options) {
   std::optional<OutputFile> html_file;
   if (!options.html_file.empty()) html_file.emplace(options.html_file);
 
-  say(fmt::format("sampling {} for {}; Ctrl-C stops sooner", text::count(loops, "loop"),
-                  text::duration(seconds(options.length))));
+  say(fmt::format("sampling {} for {}; Ctrl-C stops sooner", wording::count(loops, "loop"),
+                  wording::duration(seconds(options.length))));
   std::map<std::string, GrowingProfile> profiles;
   std::atomic<std::uint64_t> samples = 0;
   const auto gather = [&](const v1::ProfileReport& news) {
     for (const v1::Profile& profile : news.profiles()) {
-      profiles[text::loop_label(profile)].add(profile);
+      profiles[wording::loop_label(profile)].add(profile);
       samples += profile.samples();
     }
   };
   const auto [lasted, failure] = timed.run(
       agent, options.length, [&] { agent.stream_stacks(which, gather); },
-      [&] { return text::count(samples, "sample"); });
+      [&] { return wording::count(samples, "sample"); });
   if (failure && profiles.empty()) std::rethrow_exception(failure);
 
   const v1::ListLoopsResponse after = failure ? v1::ListLoopsResponse{} : agent.list_loops(which);

@@ -2,15 +2,15 @@
 
 #include <atomic>
 
+#include "agent/api/messages.h"
 #include "agent/cli/commands.h"
 #include "agent/cli/find_agent.h"
 #include "agent/cli/output_file.h"
 #include "agent/cli/requests.h"
 #include "agent/cli/timed_stream.h"
 #include "agent/ingest/agent_folder.h"
-#include "agent/model/wall_time.h"
 #include "exporters/perfetto/trace.h"
-#include "exporters/text/phrases.h"
+#include "wording/phrases.h"
 
 namespace loopscope {
 
@@ -35,7 +35,7 @@ int record_command(const RecordOptions& options) {
   const auto write = [&](const v1::StreamSpansResponse& response) {
     if (!std::exchange(is_live, true)) {
       say(fmt::format("recording{}; Ctrl-C stops",
-                      loops == 0 ? ", but no matching loop is attached yet" : " " + text::count(loops, "loop")));
+                      loops == 0 ? ", but no matching loop is attached yet" : " " + wording::count(loops, "loop")));
     }
     std::string events;
     for (const v1::Span& span : response.spans()) events += trace.add(span);
@@ -45,12 +45,12 @@ int record_command(const RecordOptions& options) {
   };
   const auto [lasted, failure] = timed.run(
       agent, options.length, [&] { agent.stream_spans(request_for(options.loops, options.min_duration), write); },
-      [&] { return text::count(spans, "span"); });
+      [&] { return wording::count(spans, "span"); });
 
-  file.write(trace.ending(to_timestamp(std::chrono::system_clock::now())));
-  say(fmt::format("wrote {} from {} to {}; open it at https://ui.perfetto.dev", text::count(spans, "span"),
-                  text::duration(seconds(lasted)), options.file.string()));
-  if (lost > 0) say(fmt::format("lost {}, which came too quickly; raise --min-duration", text::count(lost, "span")));
+  file.write(trace.ending(to_message(loopcore::now())));
+  say(fmt::format("wrote {} from {} to {}; open it at https://ui.perfetto.dev", wording::count(spans, "span"),
+                  wording::duration(seconds(lasted)), options.file.string()));
+  if (lost > 0) say(fmt::format("lost {}, which came too quickly; raise --min-duration", wording::count(lost, "span")));
   if (failure) std::rethrow_exception(failure);
   return 0;
 }

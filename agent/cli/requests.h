@@ -4,6 +4,7 @@
 
 #include "agent/cli/commands.h"
 #include "loopscope/v1/service.pb.h"
+#include "wording/wording.h"
 
 namespace loopscope {
 
@@ -11,8 +12,8 @@ namespace loopscope {
 template <class Request = v1::ListLoopsRequest>
 Request request_for(const LoopChoice& choice) {
   Request request;
-  request.set_service_name(valid_utf8(choice.service_name));
-  request.set_loop(valid_utf8(choice.loop));
+  request.set_service_name(wording::valid_utf8(choice.service_name));
+  request.set_loop(wording::valid_utf8(choice.loop));
   return request;
 }
 

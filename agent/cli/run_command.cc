@@ -4,17 +4,12 @@
 #include <cstdio>
 
 #include "agent/api/grpc_log.h"
-#include "agent/cli/child.h"
 #include "agent/cli/commands.h"
-#include "agent/cli/launch.h"
-#include "agent/cli/metrics_servers.h"
 #include "agent/cli/output_file.h"
 #include "agent/cli/run_findings.h"
-#include "agent/cli/trace_export.h"
-#include "agent/ingest/agent_folder.h"
-#include "agent/ingest/probe_server.h"
-#include "agent/model/fleet.h"
-#include "agent/store/incident_store.h"
+#include "agent/daemon/daemon.h"
+#include "agent/launch/child.h"
+#include "agent/launch/launch.h"
 #include "exporters/html/page.h"
 #include "exporters/json/json.h"
 #include "exporters/text/run_report.h"
@@ -79,35 +74,19 @@ std::string why_no_loop(const RunOptions& options, const RunFindings& findings) 
 
 /// Returns once the child has exited, and says whether it ran at all.
 bool watch(Child& child, const AgentFolder& folder, const RunOptions& options, RunFindings& findings) {
-  const DiagnosisOptions& diagnosis = options.diagnosis;
   const otlp::Configuration otlp = otlp::configure_from_environment();
-  std::ranges::for_each(otlp.problems, say);
   capture_grpc_log();
-  TraceExport traces(otlp, diagnosis, &say);
-  std::vector<Observer*> observers{&findings, &traces};
-  std::optional<IncidentStore> store;
-  if (!diagnosis.state_folder.empty())
-    observers.push_back(&store.emplace(diagnosis.state_folder, folder.path(), diagnosis.retention, &say));
-  Fleet fleet(diagnosis.thresholds(), observers);
-  bool ran = false;
-  {
-    std::optional<ProbeServer> probes;
-    std::optional<MetricsServers> metrics;
-    try {
-      probes.emplace(folder.probe_socket(), fleet.tick_interval(), fleet);
-      for (const std::string& url : metrics.emplace(fleet, options.metrics_addresses).urls)
-        say("metrics are at " + url);
-    } catch (const std::exception& error) {
-      say(error.what());
-    }
-    ran = child.start();
-    child.wait();
+  Daemon daemon(folder, options.diagnosis, otlp,
+                {[](const char* /*what*/, const std::string& why) { say(why); }, nullptr,
+                 [&](const Event& event) { findings.add(event); }});
+  try {
+    daemon.serve_probes();
+    for (const Address& address : options.metrics_addresses) say("metrics are at " + daemon.serve_metrics(address));
+  } catch (const std::exception& error) {
+    say(error.what());
   }
-  const v1::ListLoopsResponse last = fleet.list_loops({});
-  fleet.conclude();
-  for (const v1::Loop& loop : last.loops()) {
-    if (loop.attached()) findings.add_loop(loop);
-  }
+  const bool ran = child.start();
+  child.wait();
   return ran;
 }
 

@@ -9,7 +9,7 @@
 
 #include <stdexcept>
 
-#include "loopcore/segment/descriptor.h"
+#include "loopcore/terms/descriptor.h"
 
 namespace loopscope {
 namespace {
@@ -58,11 +58,8 @@ std::int64_t parse_size(std::string_view text) {
   return static_cast<std::int64_t>(bytes);
 }
 
-std::string Address::text() const {
-  return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port) : fmt::format("[{}]:{}", host, port);
-}
-
-bool Address::is_loopback() const {
+bool is_loopback(const Address& address) {
+  const std::string& host = address.host;
   in_addr v4{};
   in6_addr v6{};
   if (inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24U == IN_LOOPBACKNET;

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "agent/ingest/untrusted.h"
+#include "agent/daemon/options.h"
 
 namespace loopscope {
 
@@ -15,13 +15,7 @@ Nanos parse_duration(std::string_view text);
 /// "64MB", "512 KiB". Both spellings count in 1024s.
 std::int64_t parse_size(std::string_view text);
 
-struct Address {
-  std::string host;  ///< An IPv6 address has no brackets here.
-  int port = 0;
-
-  [[nodiscard]] std::string text() const;
-  [[nodiscard]] bool is_loopback() const;
-};
+bool is_loopback(const Address& address);
 
 /// "127.0.0.1:9788", "[::1]:9788", "localhost:9788", or ":9788" for every interface.
 Address parse_address(std::string_view text);

@@ -6,8 +6,8 @@
 #include "agent/cli/requests.h"
 #include "agent/ingest/agent_folder.h"
 #include "exporters/json/json.h"
-#include "exporters/text/phrases.h"
 #include "exporters/text/span_line.h"
+#include "wording/phrases.h"
 
 namespace loopscope {
 
@@ -19,11 +19,12 @@ int tail_command(const TailOptions& options) {
   bool is_live = false;
   agent.stream_spans(request_for(options.loops, options.min_duration), [&](const v1::StreamSpansResponse& response) {
     if (!std::exchange(is_live, true)) {
-      say(loops == 0 ? "streaming; no matching loop is attached yet" : "streaming from " + text::count(loops, "loop"));
+      say(loops == 0 ? "streaming; no matching loop is attached yet"
+                     : "streaming from " + wording::count(loops, "loop"));
     }
     if (response.lost_spans() > 0) {
       say(fmt::format("lost {}, which came faster than they could be read",
-                      text::count(response.lost_spans(), "span")));
+                      wording::count(response.lost_spans(), "span")));
     }
     std::string lines;
     for (const v1::Span& span : response.spans()) lines += options.json ? json::line(span) : text::span_line(span);

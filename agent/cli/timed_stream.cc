@@ -5,7 +5,7 @@
 
 #include <future>
 
-#include "exporters/text/phrases.h"
+#include "wording/phrases.h"
 
 namespace loopscope {
 
@@ -21,7 +21,7 @@ TimedStream::Outcome TimedStream::run(ApiClient& agent, std::optional<Nanos> len
                                       const std::function<void()>& stream,
                                       const std::function<std::string()>& progress) const {
   const bool shows_progress = isatty(STDERR_FILENO) != 0;
-  const std::string whole = length ? " of " + text::duration(seconds(*length)) : "";
+  const std::string whole = length ? " of " + wording::duration(seconds(*length)) : "";
   const Instant start = loopcore::now();
   std::future<void> streaming = std::async(std::launch::async, stream);
   Nanos lasted{};

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "agent/api/api_client.h"
-#include "agent/ingest/untrusted.h"
+#include "agent/core/time.h"
 
 namespace loopscope {
 

@@ -2,11 +2,10 @@
 
 #include <filesystem>
 
-#include "loopcore/segment/descriptor.h"
+#include "agent/core/names.h"
+#include "loopcore/terms/descriptor.h"
 
 namespace loopscope {
-
-inline constexpr const char* kApiSocket = "api.sock";
 
 /// The folder in which probes and clients find an agent, held by that agent alone.
 class AgentFolder {

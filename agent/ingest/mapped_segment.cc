@@ -9,7 +9,7 @@
 
 #include <cstring>
 
-#include "agent/ingest/refusal.h"
+#include "agent/core/refusal.h"
 
 namespace loopscope {
 

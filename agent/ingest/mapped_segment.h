@@ -2,11 +2,9 @@
 
 #include <memory>
 
-#include "loopcore/segment/layout.h"
+#include "agent/ingest/untrusted.h"
 
 namespace loopscope {
-
-namespace segment = loopcore::segment;
 
 /// The agent's mapping of a probe's segment. The probe can change any byte of it at any time.
 using MappedSegment = std::shared_ptr<segment::Segment>;

@@ -1,17 +1,54 @@
 #include "agent/ingest/probe_message.h"
 
 #include <fmt/format.h>
+#include <seccomp.h>
 #include <sys/socket.h>
 
 #include <array>
-#include <cstring>
+#include <span>
 
-#include "agent/ingest/refusal.h"
-#include "loopcore/segment/handshake.h"
+#include "agent/core/refusal.h"
 
 namespace loopscope {
+namespace {
 
-namespace segment = loopcore::segment;
+/// Anything else in that header is none of loopscope's business.
+bool is_traceparent(std::string_view text) {
+  constexpr std::string_view kShape = "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx";
+  return std::ranges::equal(text, kShape, [](char given, char shape) {
+    return shape == '-' ? given == '-' : (given >= '0' && given <= '9') || (given >= 'a' && given <= 'f');
+  });
+}
+
+SampleReply parse_reply(const segment::SampleReply& untrusted, const SampleTime& time) {
+  constexpr std::int64_t kHighestCall = 1024;
+  SampleReply reply{time, "", untrusted.is_in_debugger != 0};
+  if (untrusted.system_call < 0 || untrusted.system_call >= kHighestCall) return reply;
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, static_cast<int>(untrusted.system_call)), &std::free);
+  reply.system_call = name ? name.get() : fmt::format("system call {}", untrusted.system_call);
+  return reply;
+}
+
+ScriptSample parse_script_stack(const ProbeMessage& message, const SampleTime& time) {
+  using segment::ScriptStack;
+  const auto untrusted = message.as<ScriptStack>();
+  ScriptSample parsed{{time, nullptr, untrusted->precision == ScriptStack::Precision::kExact ? 0 : untrusted->interrupt,
+                       untrusted->precision == ScriptStack::Precision::kAfterwards}};
+  if (!untrusted->path.view().empty()) {
+    parsed.sample.request = {text_of(untrusted->method), text_of(untrusted->path),
+                             is_traceparent(untrusted->traceparent.view()) ? text_of(untrusted->traceparent) : ""};
+  }
+  const std::size_t frame_bytes = message.bytes.size() - std::min(message.bytes.size(), offsetof(ScriptStack, frames));
+  const std::size_t count = std::min(frame_bytes / sizeof(segment::ScriptFrame), ScriptStack::kMostFrames);
+  for (const segment::ScriptFrame& frame : std::span(untrusted->frames).first(count)) {
+    const auto definition = frame.definition != 0 ? std::optional(frame.definition) : std::nullopt;
+    parsed.frames.push_back({{text_of(frame.function), text_of(frame.file), definition}, frame.line, frame.column});
+  }
+  return parsed;
+}
+
+}  // namespace
 
 std::optional<ProbeMessage> receive_message(int socket) {
   std::array<char, segment::kLargestMessage> bytes;
@@ -55,17 +92,44 @@ ProcessInfo parse_hello(std::string_view untrusted, uid_t peer) {
     throw Refusal(Refusal::kMalformed, "it is not a loopscope probe");
   }
   static const Nanos own_offset = segment::clock_offset();
-  const std::string service_name = valid_utf8(hello.service_name.view());
+  const std::string service_name = text_of(hello.service_name);
   return {.uid = peer,
           .instance = hello.instance,
           .pid = hello.pid,
           .clock_ahead = std::clamp(hello.clock_offset, -kLongestTime, kLongestTime) - own_offset,
           .service_name = service_name.empty() ? "unknown_service" : service_name,
-          .service_version = valid_utf8(hello.service_version.view()),
-          .runtime = valid_utf8(hello.runtime.view()),
-          .runtime_version = valid_utf8(hello.runtime_version.view()),
-          .libuv_version = valid_utf8(hello.libuv_version.view()),
-          .host = valid_utf8(hello.host.view())};
+          .service_version = text_of(hello.service_version),
+          .runtime = text_of(hello.runtime),
+          .runtime_version = text_of(hello.runtime_version),
+          .libuv_version = text_of(hello.libuv_version),
+          .host = text_of(hello.host)};
+}
+
+std::variant<SampleReply, SymbolWork> parse_evidence(const ProbeMessage& untrusted, Nanos clock_ahead) {
+  using segment::MessageKind;
+  const auto header = *untrusted.as<segment::SampleHeader>();
+  const SampleTime time{header.loop_number, agents_time(header.iteration_since, clock_ahead),
+                        agents_time(header.at, clock_ahead)};
+  switch (header.kind) {
+    case MessageKind::kSampleReply: return parse_reply(*untrusted.as<segment::SampleReply>(), time);
+    case MessageKind::kScriptStack: return parse_script_stack(untrusted, time);
+    case MessageKind::kNativeStack: {
+      const auto stack = untrusted.as<segment::NativeStack>();
+      const std::size_t start = std::min(untrusted.bytes.size(), offsetof(segment::NativeStack, bytes));
+      return NativeSample{
+          {time}, stack->pc, stack->has_all_registers != 0, stack->registers, untrusted.bytes.substr(start)};
+    }
+    case MessageKind::kModule: {
+      const auto module = untrusted.as<segment::ModuleFile>();
+      return ModuleFile{untrusted.file, text_of(module->path), module->is_program != 0,
+                        module->start,  module->end,           module->file_offset};
+    }
+    case MessageKind::kSourceMap: {
+      const auto map = untrusted.as<segment::SourceMapFile>();
+      return SourceMapFile{untrusted.file, text_of(map->script), text_of(map->folder)};
+    }
+    default: throw Refusal(Refusal::kMalformed, "it sent an unknown message");
+  }
 }
 
 }  // namespace loopscope

@@ -1,7 +1,6 @@
 #include "agent/ingest/probe_server.h"
 
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -13,12 +12,11 @@
 namespace loopscope {
 namespace {
 
-using namespace std::chrono_literals;
 using loopcore::now;
 
 // Keys of epoll events. Any other is a connection's id.
 constexpr std::uint64_t kListener = 0;
-constexpr std::uint64_t kStop = 1;
+constexpr std::uint64_t kInbox = 1;
 constexpr ConnectionId kFirstId = 2;
 
 /// A dying process closes its socket a moment before its pidfd says so.
@@ -56,20 +54,20 @@ void send_request(int socket, const segment::Request& request) {
 
 }  // namespace
 
-ProbeServer::ProbeServer(const std::filesystem::path& socket_path, Nanos tick_every, ProbeEvents& events)
+ProbeServer::ProbeServer(const std::filesystem::path& socket_path, Nanos tick_every, ProbeEvents& events, Inbox& inbox)
     : events_(events),
+      inbox_(inbox),
       tick_every_(tick_every),
       listener_(listen_at(socket_path)),
       epoll_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
-      stop_(checked(eventfd(0, EFD_CLOEXEC), "eventfd")),
       next_id_(kFirstId) {
   watch(listener_.get(), kListener);
-  watch(stop_.get(), kStop);
+  watch(checked(inbox.bell(), "eventfd"), kInbox);
   thread_ = std::thread([this] { run(); });
 }
 
 ProbeServer::~ProbeServer() {
-  eventfd_write(stop_.get(), 1);
+  inbox_.post([this] { stopping_ = true; });
   thread_.join();
 }
 
@@ -94,9 +92,8 @@ int ProbeServer::handle_events(int timeout_ms) {
     const std::uint64_t key = ready[static_cast<std::size_t>(i)].data.u64;
     if (key == kListener) {
       accept_connections();
-    } else if (key == kStop) {
-      stopping_ = true;
-      unwatch(stop_.get());
+    } else if (key == kInbox) {
+      inbox_.run_tasks();
     } else if (const auto found = connections_.find(key); found == connections_.end()) {
       continue;
     } else if (found->second.socket) {
@@ -153,21 +150,29 @@ void ProbeServer::read_messages(ConnectionId id, Connection& connection) {
 
 void ProbeServer::handle_message(ConnectionId id, Connection& connection, ProbeMessage message) {
   const int socket = connection.socket.get();
-  if (!connection.greeted) {
-    events_.process_connected(id, parse_hello(message.bytes, connection.peer),
-                              [socket](const segment::Request& request) { send_request(socket, request); });
-    connection.greeted = true;
+  if (!connection.process) {
+    connection.process = parse_hello(message.bytes, connection.peer);
+    events_.process_connected(id, *connection.process, [socket](Question question, std::uint32_t loop_number) {
+      using enum segment::RequestKind;
+      send_request(socket, {question == Question::kAcceptQueue ? kMeasureAcceptQueue
+                            : question == Question::kSample    ? kSample
+                                                               : kSampleNow,
+                            loop_number});
+    });
     if (is_pidfd(number_of(message.file))) connection.pidfd = std::move(message.file);
     return;
   }
-  if (message.kind() != segment::MessageKind::kOffer) return events_.evidence_received(id, std::move(message));
+  if (message.kind() == segment::MessageKind::kTasks) return events_.tasks_received(id, TaskFolder(message.file));
+  if (message.kind() != segment::MessageKind::kOffer) {
+    return events_.evidence_received(id, parse_evidence(message, connection.process->clock_ahead));
+  }
   if (const std::uint32_t missed = message.as<segment::Offer>()->unoffered_loops; missed > 0) {
     events_.refused({Refusal::kLimit, std::to_string(missed) + " loops came and went too quickly to be seen"},
                     connection.peer);
   }
   MappedSegment segment = map_segment(number_of(message.file));
   try {
-    events_.segment_offered(id, std::move(segment));
+    events_.segment_offered(id, {std::move(segment), *connection.process});
   } catch (const Refusal& refusal) {
     events_.refused(refusal, connection.peer);  // Its other loops stay.
   }
@@ -177,18 +182,18 @@ void ProbeServer::handle_message(ConnectionId id, Connection& connection, ProbeM
 void ProbeServer::close_socket(ConnectionId id, Connection& connection) {
   connection.since = now();
   // If the agent itself was held up, the process may have gone long ago.
-  if (connection.greeted) events_.process_leaving(id, std::min(connection.since, last_tick_ + tick_every_));
+  if (connection.process) events_.process_leaving(id, std::min(connection.since, last_tick_ + tick_every_));
   unwatch(connection.socket.get());
   connection.socket = {};
   if (!connection.pidfd) return forget(id, false);
-  watch(connection.pidfd->get(), id);
+  watch(*connection.pidfd, id);
 }
 
 void ProbeServer::forget(ConnectionId id, bool died) {
   const Connection connection = std::move(connections_.extract(id).mapped());
   // Closing is not enough: the sender may hold the same open file.
-  if (connection.pidfd) unwatch(connection.pidfd->get());
-  if (connection.greeted) events_.process_left(id, died);
+  if (connection.pidfd) unwatch(*connection.pidfd);
+  if (connection.process) events_.process_left(id, died);
   wants_ticks_ = true;
 }
 
@@ -198,7 +203,7 @@ void ProbeServer::tick() {
   std::vector<ConnectionId> overdue;
   for (const auto& [id, connection] : connections_) {
     const Nanos age = last_tick_ - connection.since;
-    if (connection.socket ? !connection.greeted && age > kTimeToGreet : age > kTimeToDie) overdue.push_back(id);
+    if (connection.socket ? !connection.process && age > kTimeToGreet : age > kTimeToDie) overdue.push_back(id);
   }
   for (const ConnectionId id : overdue) forget(id, false);
   const ProbeEvents::NextTick next = events_.tick();

@@ -7,25 +7,25 @@
 #include <optional>
 #include <thread>
 
-#include "agent/ingest/mapped_segment.h"
+#include "agent/core/refusal.h"
+#include "agent/ingest/inbox.h"
 #include "agent/ingest/probe_message.h"
-#include "agent/ingest/refusal.h"
-#include "loopcore/segment/handshake.h"
+#include "agent/ingest/segment_reader.h"
+#include "agent/ingest/task_folder.h"
 
 namespace loopscope {
 
-using ConnectionId = std::uint64_t;
+enum class Question : std::uint8_t { kAcceptQueue, kSample, kSampleNow };
+/// Asks a process's helper thread. It never waits: what does not fit in the socket is dropped.
+using AskProbe = std::function<void(Question, std::uint32_t loop_number)>;
 
-/// Sends a request to a process's helper thread. It never waits: what does not fit in the socket is dropped.
-using AskProbe = std::function<void(const segment::Request&)>;
-
-/// What the server tells of the processes. All calls come from its thread, and the first three may throw Refusal.
+/// What the server tells of the processes. All calls come from its thread, and segment_offered may throw Refusal.
 class ProbeEvents {
  public:
   virtual void process_connected(ConnectionId id, ProcessInfo info, AskProbe ask) = 0;
-  virtual void segment_offered(ConnectionId id, MappedSegment segment) = 0;
-  /// Any other message of samples.h.
-  virtual void evidence_received(ConnectionId id, ProbeMessage message) = 0;
+  virtual void segment_offered(ConnectionId id, SegmentReader segment) = 0;
+  virtual void tasks_received(ConnectionId id, TaskFolder tasks) = 0;
+  virtual void evidence_received(ConnectionId id, std::variant<SampleReply, SymbolWork> evidence) = 0;
   /// The connection has closed. `at` is the last moment at which the process can be taken to have been there.
   virtual void process_leaving(ConnectionId id, Instant at) = 0;
   /// Follows process_leaving. Unless it `died`, it only detached.
@@ -41,13 +41,13 @@ class ProbeEvents {
   ~ProbeEvents() = default;
 };
 
-/// Accepts probes on the agent's Unix socket, and ticks while any is connected.
+/// Accepts probes on the agent's Unix socket, and ticks while any is connected. Its thread is the reader thread.
 class ProbeServer {
  public:
   static constexpr std::size_t kMostConnections = 4096;
 
   /// Throws std::system_error.
-  ProbeServer(const std::filesystem::path& socket_path, Nanos tick_every, ProbeEvents& events);
+  ProbeServer(const std::filesystem::path& socket_path, Nanos tick_every, ProbeEvents& events, Inbox& inbox);
   ProbeServer(const ProbeServer&) = delete;
   ProbeServer& operator=(const ProbeServer&) = delete;
   /// First reads all that has been sent, so that nothing of a process that has just exited is missed.
@@ -57,8 +57,8 @@ class ProbeServer {
   struct Connection {
     Descriptor socket;
     uid_t peer;
-    Instant since;  ///< When it opened or, once it has, closed.
-    bool greeted = false;
+    Instant since;                         ///< When it opened or, once it has, closed.
+    std::optional<ProcessInfo> process{};  ///< Once it has greeted.
     PassedFile pidfd{};
   };
 
@@ -74,10 +74,10 @@ class ProbeServer {
   void tick();
 
   ProbeEvents& events_;
+  Inbox& inbox_;
   Nanos tick_every_;
   Descriptor listener_;
   Descriptor epoll_;
-  Descriptor stop_;
   std::map<ConnectionId, Connection> connections_;
   ConnectionId next_id_;
   Instant last_tick_;

@@ -2,26 +2,26 @@
 
 // Makes what a probe wrote safe to compute with and to pass on.
 
-#include <algorithm>
-#include <string>
-#include <string_view>
-
-#include "loopcore/segment/time.h"
+#include "agent/core/time.h"
+#include "loopcore/segment/handshake.h"
+#include "wording/wording.h"
 
 namespace loopscope {
 
-using loopcore::Instant;
-using loopcore::Nanos;
+namespace segment = loopcore::segment;
+using loopcore::Descriptor;
 
-/// Small enough that sums of a few never overflow.
-inline constexpr Nanos kLongestTime = std::chrono::years{20};
+inline Instant agents_time(Instant untrusted, Nanos clock_ahead) {
+  return Instant{bounded(untrusted.time_since_epoch()) - clock_ahead};
+}
 
-constexpr Nanos bounded(Nanos untrusted) { return std::clamp(untrusted, Nanos{0}, kLongestTime); }
-constexpr Instant bounded(Instant untrusted) { return Instant{bounded(untrusted.time_since_epoch())}; }
+inline std::uint32_t narrowed(std::uint64_t count) {
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(count, UINT32_MAX));
+}
 
-constexpr double seconds(Nanos duration) { return std::chrono::duration<double>(duration).count(); }
-
-/// Protobuf refuses any other string, and Prometheus a whole scrape that holds one.
-std::string valid_utf8(std::string_view untrusted);
+template <std::size_t Size>
+std::string text_of(const segment::Text<Size>& untrusted) {
+  return wording::valid_utf8(untrusted.view());
+}
 
 }  // namespace loopscope

@@ -1,13 +1,16 @@
 #include "agent/store/incident_database.h"
 
+#include <SQLiteCpp/Transaction.h>
+#include <SQLiteCpp/VariadicBind.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sqlite3.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cstring>
 
-#include "exporters/text/incident_text.h"
-#include "loopcore/segment/descriptor.h"
+#include "wording/phrases.h"
 
 namespace loopscope {
 namespace {
@@ -36,26 +39,34 @@ std::int64_t steady_unix_ms() {
   return std::min(unix_ms_now(), started_unix_ms + running.count());
 }
 
-/// FNV-1a, because keys that are stored must come out the same in every release.
-std::string group_of(const v1::Incident& incident) {
-  const v1::Frame& culprit = incident.culprit();
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char byte :
-       fmt::format("{:?}{:?}{:?}{}{:?}{:?}{:?}{}", incident.service_name(), incident.kind(), incident.cause(),
-                   incident.phase() == "startup", culprit.function(), culprit.file(), culprit.module(),
-                   culprit.function().empty() ? culprit.line() : 0)) {
-    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  }
-  return fmt::format("{:016x}", hash);
+template <class... Values>
+SQLite::Statement query(SQLite::Database& database, const char* sql, const Values&... values) {
+  SQLite::Statement statement(database, sql);
+  SQLite::bind(statement, values...);
+  return statement;
 }
 
-v1::ListIncidentsResponse read_rows(sqlite::Statement rows) {
+/// It takes the write lock first, because waiting for that later fails at once on a store that is shared.
+void in_transaction(SQLite::Database& database, const std::function<void()>& work) {
+  SQLite::Transaction transaction(database, SQLite::TransactionBehavior::IMMEDIATE);
+  work();
+  transaction.commit();
+}
+
+void restate(v1::Incident& incident, double seconds, const std::string& state) {
+  incident.set_summary(wording::restated(incident, seconds, state));
+  incident.set_duration_seconds(seconds);
+  incident.set_state(state);
+}
+
+v1::ListIncidentsResponse read_rows(SQLite::Statement rows) {
   v1::ListIncidentsResponse response;
-  while (rows.next()) {
+  while (rows.executeStep()) {
     v1::Incident& incident = *response.add_incidents();
-    if (!incident.ParseFromString(rows.bytes(0))) throw std::runtime_error("an incident in the store is damaged");
-    incident.set_group(rows.bytes(1));
-    incident.set_repeats(static_cast<std::uint64_t>(rows.number(2)));
+    if (!incident.ParseFromString(rows.getColumn(0).getString()))
+      throw std::runtime_error("an incident in the store is damaged");
+    incident.set_group(rows.getColumn(1).getString());
+    incident.set_repeats(static_cast<std::uint64_t>(rows.getColumn(2).getInt64()));
   }
   return response;
 }
@@ -72,15 +83,18 @@ void keep_earlier_evidence(const v1::Incident& earlier, v1::Incident& incident) 
                           (incident.cause() == earlier.cause() && earlier.has_culprit() && incident.stacks().empty());
   if (!knows_less || earlier.cause() == "unknown") return;
   v1::Incident merged = earlier;
-  merged.set_state(incident.state());
-  merged.set_duration_seconds(incident.duration_seconds());
+  restate(merged, incident.duration_seconds(), incident.state());
   *merged.mutable_phase_seconds() = incident.phase_seconds();
   *merged.mutable_late_timers() = incident.late_timers();
-  merged.set_summary(text::summary(merged));
   incident = std::move(merged);
 }
 
 }  // namespace
+
+IncidentDatabase::IncidentDatabase(const std::string& path, int flags) : connection_(path, flags, 2000) {
+  // A container with a read-only root has no folder for temporary files.
+  connection_.exec("PRAGMA temp_store = MEMORY");
+}
 
 IncidentDatabase IncidentDatabase::open_for_reading(const std::filesystem::path& folder) try {
   const std::filesystem::path file = folder / kFileName;
@@ -88,13 +102,15 @@ IncidentDatabase IncidentDatabase::open_for_reading(const std::filesystem::path&
     throw std::runtime_error(fmt::format("cannot read {}: {}", file.string(), std::strerror(errno)));
   IncidentDatabase database(file, SQLITE_OPEN_READONLY);
   // An agent was killed between making the file and making its tables.
-  if (database.connection_.number("SELECT count(*) FROM sqlite_schema") == 0) return in_memory();
+  if (database.connection_.execAndGet("SELECT count(*) FROM sqlite_schema").getInt64() == 0) return in_memory();
   database.check_format(file);
   return database;
-} catch (const sqlite::Error& error) {
-  throw std::runtime_error(fmt::format(
-      "{} {}: {}", (folder / kFileName).string(),
-      error.is_damage() ? "is damaged; move it away to start a new store" : "cannot be read", error.what()));
+} catch (const SQLite::Exception& error) {
+  throw std::runtime_error(fmt::format("{} {}: {}", (folder / kFileName).string(),
+                                       error.getErrorCode() == SQLITE_CORRUPT || error.getErrorCode() == SQLITE_NOTADB
+                                           ? "is damaged; move it away to start a new store"
+                                           : "cannot be read",
+                                       error.what()));
 }
 
 IncidentDatabase IncidentDatabase::open_for_writing(const std::filesystem::path& folder) try {
@@ -105,16 +121,16 @@ IncidentDatabase IncidentDatabase::open_for_writing(const std::filesystem::path&
   // Looked at read-only first. Merely opening it for writing could change a file that must be left alone.
   if (std::filesystem::exists(file, error)) open_for_reading(folder);
   // Made here, so that only its owner can read it. SQLite gives its other files the same mode.
-  if (!loopcore::Descriptor(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600))) {
+  if (const int made = open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600); made < 0 || close(made) != 0) {
     throw std::runtime_error(fmt::format("cannot write {}: {}", file.string(), std::strerror(errno)));
   }
   IncidentDatabase database(file, SQLITE_OPEN_READWRITE);
-  database.connection_.script(
+  database.connection_.exec(
       "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256;"
       "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576");
   database.create_tables();
   return database;
-} catch (const sqlite::Error& error) {
+} catch (const SQLite::Exception& error) {
   throw std::runtime_error(fmt::format("cannot write {}: {}", (folder / kFileName).string(), error.what()));
 }
 
@@ -125,21 +141,20 @@ IncidentDatabase IncidentDatabase::in_memory() {
 }
 
 void IncidentDatabase::check_format(const std::filesystem::path& file) {
-  if (connection_.number("PRAGMA application_id") != kApplicationId) {
+  if (connection_.execAndGet("PRAGMA application_id").getInt64() != kApplicationId) {
     throw std::runtime_error(file.string() + " is not an incident store; move it away to start a new one");
   }
-  if (const std::int64_t format = connection_.number("PRAGMA user_version"); format != kFormat) {
+  if (const std::int64_t format = connection_.execAndGet("PRAGMA user_version").getInt64(); format != kFormat) {
     throw std::runtime_error(fmt::format("{} has format {}, and this loopscope reads format {}; upgrade loopscope",
                                          file.string(), format, kFormat));
   }
-  sqlite::Statement check = connection_.query("PRAGMA quick_check(1)");
-  if (!check.next() || check.bytes(0) != "ok")
+  if (connection_.execAndGet("PRAGMA quick_check(1)").getString() != "ok")
     throw std::runtime_error(file.string() + " is damaged; move it away to start a new store");
 }
 
 void IncidentDatabase::create_tables() {
-  connection_.transaction([this] {
-    connection_.script(fmt::format(R"(
+  in_transaction(connection_, [this] {
+    connection_.exec(fmt::format(R"(
       PRAGMA application_id = {};
       PRAGMA user_version = {};
       CREATE TABLE IF NOT EXISTS incidents (
@@ -150,68 +165,79 @@ void IncidentDatabase::create_tables() {
       CREATE INDEX IF NOT EXISTS by_start ON incidents (start_ms);
       CREATE INDEX IF NOT EXISTS by_written ON incidents (written_ms);
       CREATE TABLE IF NOT EXISTS groups (group_key TEXT PRIMARY KEY, count INTEGER NOT NULL))",
-                                   kApplicationId, kFormat));
+                                 kApplicationId, kFormat));
   });
 }
 
 void IncidentDatabase::put(std::span<const v1::Incident> incidents, const std::string& writer) {
-  connection_.transaction([&] {
+  in_transaction(connection_, [&] {
     for (const v1::Incident& incident : incidents) put(incident, writer);
   });
 }
 
 void IncidentDatabase::prune(const Retention& retention) {
-  connection_.transaction([&] { delete_beyond(retention); });
+  in_transaction(connection_, [&] { delete_beyond(retention); });
 }
 
 void IncidentDatabase::put(v1::Incident incident, const std::string& writer) {
   bool was_counted = false;
-  if (auto row = connection_.query("SELECT message, is_counted FROM incidents WHERE id = ?", incident.id());
-      row.next()) {
-    if (v1::Incident earlier; earlier.ParseFromString(row.bytes(0))) keep_earlier_evidence(earlier, incident);
-    was_counted = row.number(1) != 0;
+  if (auto row = query(connection_, "SELECT message, is_counted, group_key FROM incidents WHERE id = ?", incident.id());
+      row.executeStep()) {
+    if (v1::Incident earlier; earlier.ParseFromString(row.getColumn(0).getString())) {
+      earlier.set_group(row.getColumn(2).getString());
+      keep_earlier_evidence(earlier, incident);
+    }
+    was_counted = row.getColumn(1).getInt64() != 0;
   }
   // Its group may change for as long as it is open.
-  const std::string group = group_of(incident);
+  const std::string& group = incident.group();
   const bool is_open = incident.state() == "open";
   if (!is_open && !was_counted) {
-    connection_.run("INSERT INTO groups VALUES (?, 1) ON CONFLICT (group_key) DO UPDATE SET count = count + 1", group);
+    query(connection_, "INSERT INTO groups VALUES (?, 1) ON CONFLICT (group_key) DO UPDATE SET count = count + 1",
+          group)
+        .exec();
   }
-  connection_.run("INSERT OR REPLACE INTO incidents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", incident.id(), group,
-                  incident.service_name(), writer, is_open, was_counted || !is_open, unix_ms(incident.start_time()),
-                  unix_ms_now(), static_cast<std::int64_t>(incident.duration_seconds() * 1000),
-                  sqlite::Blob{incident.SerializeAsString()});
-  connection_.run(R"(
+  auto insert =
+      query(connection_, "INSERT OR REPLACE INTO incidents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", incident.id(),
+            group, incident.service_name(), writer, is_open, was_counted || !is_open, unix_ms(incident.start_time()),
+            unix_ms_now(), static_cast<std::int64_t>(incident.duration_seconds() * 1000));
+  const std::string message = incident.SerializeAsString();
+  insert.bindNoCopy(10, message.data(), static_cast<int>(message.size()));
+  insert.exec();
+  query(connection_, R"(
     DELETE FROM incidents WHERE group_key = ?1 AND NOT is_open
       AND id NOT IN (SELECT id FROM incidents WHERE group_key = ?1 ORDER BY revision DESC LIMIT ?2)
       AND id NOT IN (SELECT id FROM incidents WHERE group_key = ?1 ORDER BY duration_ms DESC LIMIT ?2))",
-                  group, kKeptPerGroup);
+        group, kKeptPerGroup)
+      .exec();
 }
 
 void IncidentDatabase::delete_beyond(const Retention& retention) {
   const std::int64_t age_ms = std::chrono::duration_cast<std::chrono::milliseconds>(retention.age).count();
-  connection_.run("DELETE FROM incidents WHERE written_ms < ? AND NOT is_open", steady_unix_ms() - age_ms);
+  query(connection_, "DELETE FROM incidents WHERE written_ms < ? AND NOT is_open", steady_unix_ms() - age_ms).exec();
 
   const auto bytes_used = [this] {
-    return (connection_.number("PRAGMA page_count") - connection_.number("PRAGMA freelist_count")) *
-           connection_.number("PRAGMA page_size");
+    return (connection_.execAndGet("PRAGMA page_count").getInt64() -
+            connection_.execAndGet("PRAGMA freelist_count").getInt64()) *
+           connection_.execAndGet("PRAGMA page_size").getInt64();
   };
   // The oldest of the largest group goes first, so that a flood of one culprit cannot push out a rare one.
   while (bytes_used() > retention.bytes) {
-    connection_.run(R"(
+    query(connection_, R"(
       DELETE FROM incidents WHERE revision = (
-        SELECT min(revision) FROM incidents WHERE NOT is_open GROUP BY group_key ORDER BY count(*) DESC, 1 LIMIT 1))");
-    if (connection_.number("SELECT changes()") == 0) break;
+        SELECT min(revision) FROM incidents WHERE NOT is_open GROUP BY group_key ORDER BY count(*) DESC, 1 LIMIT 1))")
+        .exec();
+    if (connection_.getChanges() == 0) break;
   }
-  connection_.run("DELETE FROM groups WHERE NOT EXISTS (SELECT 1 FROM incidents WHERE group_key = groups.group_key)");
+  query(connection_, "DELETE FROM groups WHERE NOT EXISTS (SELECT 1 FROM incidents WHERE group_key = groups.group_key)")
+      .exec();
 }
 
 void IncidentDatabase::interrupt_open(const std::string& writer) {
-  connection_.transaction([&] {
-    auto open = read_rows(connection_.query(INCIDENT_ROWS "WHERE is_open AND writer = ?", writer));
+  in_transaction(connection_, [&] {
+    auto open = read_rows(query(connection_, INCIDENT_ROWS "WHERE is_open AND writer = ?", writer));
     for (v1::Incident& incident : *open.mutable_incidents()) {
-      incident.set_state("interrupted");
-      incident.set_summary(text::summary(incident));
+      restate(incident, incident.duration_seconds(), "interrupted");
       put(incident, writer);
     }
   });
@@ -219,17 +245,17 @@ void IncidentDatabase::interrupt_open(const std::string& writer) {
 
 v1::ListIncidentsResponse IncidentDatabase::list(const v1::ListIncidentsRequest& request) {
   const std::int64_t limit = request.limit() == 0 ? 100 : std::min<std::int64_t>(request.limit(), 1000);
-  auto rows = connection_.query(INCIDENT_ROWS R"(
+  auto rows = query(connection_, INCIDENT_ROWS R"(
     WHERE ?1 IN ('', service_name) AND (NOT ?3 OR is_open) AND (NOT ?2 OR is_open OR id = (
       SELECT id FROM incidents AS other WHERE other.group_key = incidents.group_key ORDER BY start_ms DESC LIMIT 1))
     ORDER BY start_ms DESC, revision DESC LIMIT ?4)",
-                                request.service_name(), request.one_per_group(), request.only_open(), limit);
+                    request.service_name(), request.one_per_group(), request.only_open(), limit);
   return without_timelines(read_rows(std::move(rows)));
 }
 
 v1::Incident IncidentDatabase::get(const std::string& id) {
   const auto found =
-      read_rows(connection_.query(INCIDENT_ROWS "WHERE substr(id, 1, length(?1)) = lower(?1) LIMIT 2", id));
+      read_rows(query(connection_, INCIDENT_ROWS "WHERE substr(id, 1, length(?1)) = lower(?1) LIMIT 2", id));
   if (id.empty() || found.incidents().empty())
     throw std::out_of_range(fmt::format("no stored incident has the id {:?}", id));
   if (found.incidents_size() > 1)
@@ -238,9 +264,10 @@ v1::Incident IncidentDatabase::get(const std::string& id) {
 }
 
 v1::ListIncidentsResponse IncidentDatabase::changed_since(std::int64_t& revision, const std::string& service_name) {
-  const std::int64_t latest = connection_.number("SELECT max(revision) FROM incidents");
+  const std::int64_t latest = connection_.execAndGet("SELECT max(revision) FROM incidents").getInt64();
   const std::int64_t since = std::exchange(revision, latest);
-  return without_timelines(read_rows(connection_.query(
+  return without_timelines(read_rows(query(
+      connection_,
       INCIDENT_ROWS
       "WHERE ?1 IN ('', service_name) AND revision > ?2 AND revision <= ?3 AND (?2 >= 0 OR is_open) ORDER BY revision",
       service_name, since, latest)));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <SQLiteCpp/Database.h>
+
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
@@ -8,7 +10,6 @@
 #include <vector>
 
 #include "agent/store/retention.h"
-#include "agent/store/sqlite.h"
 #include "loopscope/v1/service.pb.h"
 
 namespace loopscope {
@@ -38,14 +39,14 @@ class IncidentDatabase {
   v1::ListIncidentsResponse changed_since(std::int64_t& revision, const std::string& service_name);
 
  private:
-  IncidentDatabase(const std::string& path, int flags) : connection_(path, flags) {}
+  IncidentDatabase(const std::string& path, int flags);
 
   void check_format(const std::filesystem::path& file);
   void create_tables();
   void put(v1::Incident incident, const std::string& writer);
   void delete_beyond(const Retention& retention);
 
-  sqlite::Connection connection_;
+  SQLite::Database connection_;
 };
 
 }  // namespace loopscope

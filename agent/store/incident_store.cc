@@ -1,6 +1,10 @@
 #include "agent/store/incident_store.h"
 
+#include <sqlite3.h>
+
 #include <algorithm>
+
+#include "wording/wording.h"
 
 namespace loopscope {
 
@@ -15,7 +19,7 @@ IncidentStore::IncidentStore(const std::filesystem::path& folder, std::string wr
     database_->prune(retention_);
     reading_ = IncidentDatabase::open_for_reading(folder);
   } catch (const std::exception& error) {
-    unusable_ = valid_utf8(error.what());
+    unusable_ = wording::valid_utf8(error.what());
     complain_(unusable_ + ". Incidents are kept in memory only");
     database_ = IncidentDatabase::in_memory();
   }
@@ -31,11 +35,11 @@ IncidentStore::~IncidentStore() {
   thread_.join();
 }
 
-void IncidentStore::incident_seen(const v1::Incident& incident) {
+void IncidentStore::add(const v1::Incident& incident) {
   const std::lock_guard lock(mutex_);
   if (incident.state() == "open") {
     // A new verdict is written at once. Otherwise only its length has changed, which is written ever more rarely.
-    const std::string verdict = incident.cause() + incident.culprit().function() + incident.culprit().file();
+    const std::string& verdict = incident.group();
     const Instant at = loopcore::now();
     Written& written = open_[incident.id()];
     if (written.verdict == verdict &&
@@ -112,15 +116,15 @@ std::string IncidentStore::write(Batch& batch) {
   for (auto& [id, unwritten] : batch) unwritten.failures += took_any && !failure->is_full_disk ? 1 : 0;
   const std::optional<Failure> pruning = attempt([this] { database_->prune(retention_); });
   if (batch.empty()) failure = pruning;
-  return failure ? valid_utf8("cannot store incidents: " + failure->why) : "";
+  return failure ? wording::valid_utf8("cannot store incidents: " + failure->why) : "";
 }
 
 std::optional<IncidentStore::Failure> IncidentStore::attempt(const std::function<void()>& change) try {
   const std::lock_guard lock(database_mutex_);
   change();
   return std::nullopt;
-} catch (const sqlite::Error& error) {
-  return Failure{error.what(), error.is_full_disk(), error.is_locked()};
+} catch (const SQLite::Exception& error) {
+  return Failure{error.what(), error.getErrorCode() == SQLITE_FULL, error.getErrorCode() == SQLITE_BUSY};
 } catch (const std::exception& error) {
   return Failure{error.what()};
 }

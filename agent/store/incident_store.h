@@ -7,15 +7,14 @@
 #include <optional>
 #include <thread>
 
-#include "agent/ingest/untrusted.h"
-#include "agent/model/observer.h"
+#include "agent/core/time.h"
 #include "agent/store/incident_database.h"
 
 namespace loopscope {
 
 /// Writes incidents on a thread of its own, so that a slow or full disk holds up nothing. Readers are given only what
 /// has been written. If the file cannot be used at all, incidents are kept in memory for as long as the agent runs.
-class IncidentStore final : public Observer {
+class IncidentStore {
  public:
   static constexpr std::size_t kMostUnwritten = 1024;
   static constexpr int kMostFailures = 3;
@@ -27,8 +26,8 @@ class IncidentStore final : public Observer {
   IncidentStore& operator=(const IncidentStore&) = delete;
   ~IncidentStore();
 
-  void incident_seen(const v1::Incident& incident) override;
-  void describe(v1::AgentHealth& health) override;
+  void add(const v1::Incident& incident);
+  void describe(v1::AgentHealth& health);
 
   /// Calls `read` with the database.
   template <class Read>

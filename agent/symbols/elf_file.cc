@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "agent/ingest/untrusted.h"
+#include "wording/wording.h"
 
 namespace loopscope {
 namespace {
@@ -33,7 +33,7 @@ std::string demangled(const char* name) {
   const std::string plain(name, std::min(std::strcspn(name, "@"), std::size_t{4096}));
   const std::unique_ptr<char, decltype(&std::free)> readable(
       plain.starts_with("_Z") ? abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr) : nullptr, &std::free);
-  return valid_utf8(without_parameters(readable ? readable.get() : plain.c_str()).substr(0, kLongestName));
+  return wording::valid_utf8(without_parameters(readable ? readable.get() : plain.c_str()).substr(0, kLongestName));
 }
 
 /// Overloads have one name here, and so have inlined lambdas. A lambda has no line, but a record of its own.
@@ -138,7 +138,7 @@ std::optional<ElfOutline> ElfOutline::of(int untrusted_file) {
   return outline;
 }
 
-std::optional<std::uint64_t> ElfOutline::bias_of(const loopcore::segment::ModuleFile& untrusted) const {
+std::optional<std::uint64_t> ElfOutline::bias_of(const ModuleFile& untrusted) const {
   for (const GElf_Phdr& segment : segments) {
     const bool is_mapped = segment.p_offset < untrusted.file_offset + (untrusted.end - untrusted.start) &&
                            untrusted.file_offset < segment.p_offset + segment.p_filesz;
@@ -160,7 +160,7 @@ ElfFile::ElfFile(PassedFile file, ElfOutline outline, bool with_source_lines)
   dwfl_report_end(session_.get(), nullptr, nullptr);
   if (module_ == nullptr) throw std::bad_alloc();
   void** user = nullptr;
-  int number = file_->get();
+  int number = *file_;
   dwfl_module_info(module_, &user, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
   *user = &number;
   Dwarf_Addr bias = 0;
@@ -237,7 +237,7 @@ std::vector<ElfFile::Place> ElfFile::source_places(std::uint64_t address) {
   do {
     Place& place = places.emplace_back();
     if (file != nullptr) {
-      place.file = valid_utf8(
+      place.file = wording::valid_utf8(
           (std::filesystem::path(compiled_in != nullptr ? compiled_in : "") / file).lexically_normal().string());
     }
     place.line = static_cast<std::uint32_t>(line);
@@ -262,7 +262,7 @@ std::string ElfFile::code_at(std::uint64_t address, std::size_t size) const {
     if (address - segment.p_vaddr >= segment.p_filesz) continue;
     std::string code(size, '\0');
     const auto offset = static_cast<off_t>(address - segment.p_vaddr + segment.p_offset);
-    code.resize(static_cast<std::size_t>(std::max<ssize_t>(pread(file_->get(), code.data(), size, offset), 0)));
+    code.resize(static_cast<std::size_t>(std::max<ssize_t>(pread(*file_, code.data(), size, offset), 0)));
     return code;
   }
   return {};

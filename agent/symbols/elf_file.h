@@ -9,8 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/ingest/passed_file.h"
-#include "loopcore/segment/samples.h"
+#include "agent/detached/passed_file.h"
 
 namespace loopscope {
 
@@ -19,7 +18,7 @@ struct ElfOutline {
   static std::optional<ElfOutline> of(int untrusted_file);
 
   /// What was added to the file's addresses, going by where its code was mapped.
-  [[nodiscard]] std::optional<std::uint64_t> bias_of(const loopcore::segment::ModuleFile& untrusted) const;
+  [[nodiscard]] std::optional<std::uint64_t> bias_of(const ModuleFile& untrusted) const;
 
   std::vector<GElf_Phdr> segments;
   std::string build_id;

@@ -8,7 +8,6 @@
 namespace loopscope {
 namespace {
 
-using namespace std::chrono_literals;
 using File = FileCache::File;
 using Kind = FileCache::Kind;
 
@@ -37,7 +36,7 @@ std::string hash_of(const PassedFile& file, std::size_t size) {
   std::string part(1U << 16U, '\0');
   std::size_t hash = 0;
   for (std::size_t offset = 0; offset < size; offset += part.size()) {
-    const ssize_t got = pread(file->get(), part.data(), part.size(), static_cast<off_t>(offset));
+    const ssize_t got = pread(*file, part.data(), part.size(), static_cast<off_t>(offset));
     if (got <= 0) break;
     hash = hash * 31 + std::hash<std::string_view>{}({part.data(), static_cast<std::size_t>(got)});
   }
@@ -46,7 +45,7 @@ std::string hash_of(const PassedFile& file, std::size_t size) {
 
 decltype(File::loaded) read_map(const PassedFile& file, std::size_t size) {
   std::string text(size, '\0');
-  if (pread(file->get(), text.data(), size, 0) != static_cast<ssize_t>(size)) return {};
+  if (pread(*file, text.data(), size, 0) != static_cast<ssize_t>(size)) return {};
   if (auto map = SourceMap::parse(std::move(text))) return std::move(*map);
   return {};
 }
@@ -64,7 +63,7 @@ std::shared_ptr<File> FileCache::add(PassedFile untrusted, Kind kind, uid_t user
   if (kind == Kind::kSourceMap) {
     mark = within(kTimeToLoad, [passed = file->passed, size = file->size] { return hash_of(passed, size); });
   } else {
-    auto outline = within(kTimeToLoad, [passed = file->passed] { return ElfOutline::of(passed->get()); });
+    auto outline = within(kTimeToLoad, [passed = file->passed] { return ElfOutline::of(*passed); });
     if (!outline) return nullptr;
     file->outline = std::move(*outline);
     mark = file->outline.build_id;

@@ -8,7 +8,7 @@
 #include <string>
 #include <variant>
 
-#include "agent/ingest/untrusted.h"
+#include "agent/core/time.h"
 #include "agent/symbols/elf_file.h"
 #include "agent/symbols/source_map.h"
 

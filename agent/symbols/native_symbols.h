@@ -3,9 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "agent/ingest/probe_message.h"
 #include "agent/symbols/file_cache.h"
-#include "agent/symbols/stack_sample.h"
 
 namespace loopscope {
 
@@ -16,14 +14,14 @@ class NativeSymbols {
 
   NativeSymbols(FileCache& files, uid_t user) : files_(files), user_(user) {}
 
-  void add_module(const ProbeMessage& message);
-  StackSample resolve(const ProbeMessage& message);
+  void add(const ModuleFile& mapped);
+  Stack resolve(const NativeSample& sample);
 
  private:
   struct Module {
     std::uint64_t start;
     std::string path;
-    bool is_own;
+    bool is_program;
     std::uint64_t bias;
     std::shared_ptr<FileCache::File> file{};  ///< Null if the probe could not pass it.
   };

@@ -3,9 +3,7 @@
 #include <map>
 #include <string>
 
-#include "agent/ingest/probe_message.h"
 #include "agent/symbols/file_cache.h"
-#include "agent/symbols/stack_sample.h"
 
 namespace loopscope {
 
@@ -16,8 +14,8 @@ class ScriptSymbols {
 
   ScriptSymbols(FileCache& files, uid_t user) : files_(files), user_(user) {}
 
-  void add_source_map(const ProbeMessage& message);
-  StackSample resolve(const ProbeMessage& message);
+  void add(const SourceMapFile& map);
+  Stack resolve(const ScriptSample& sample);
 
  private:
   struct Map {

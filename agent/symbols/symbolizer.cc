@@ -5,12 +5,19 @@
 
 namespace loopscope {
 
-using segment::MessageKind;
-
 struct Symbolizer::Process {
   NativeSymbols native;
   ScriptSymbols script;
   bool has_hung_file = false;
+
+  void add(auto& sent, auto& symbols) const {
+    if (has_hung_file) sent.file = nullptr;  // Each would cost every other process another wait.
+    symbols.add(sent);
+  }
+  static void resolve(auto& taken, auto& symbols) {
+    if (Stack stack = symbols.resolve(taken); !stack.empty())
+      taken.sample.stack = std::make_shared<const Stack>(std::move(stack));
+  }
 };
 
 Symbolizer::Symbolizer(Deliver deliver)
@@ -25,16 +32,14 @@ Symbolizer::~Symbolizer() {
   thread_.join();
 }
 
-bool Symbolizer::take(ConnectionId id, uid_t user, ProbeMessage message) {
+bool Symbolizer::take(ConnectionId id, uid_t user, std::optional<SymbolWork> work) {
   const std::lock_guard lock(mutex_);
   std::deque<Task>& queue = queued_[id];
-  if (queue.size() >= kMostQueued && !message.bytes.empty()) return false;
-  queue.push_back({user, std::move(message)});
+  if (queue.size() >= kMostQueued && work) return false;
+  queue.push_back({user, std::move(work)});
   changed_.notify_all();
   return true;
 }
-
-void Symbolizer::forget(ConnectionId id) { take(id, 0, {}); }
 
 void Symbolizer::wait_until_idle(Nanos patience) {
   std::unique_lock lock(mutex_);
@@ -64,30 +69,26 @@ void Symbolizer::run() {
 }
 
 void Symbolizer::handle(ConnectionId id, Task task) {
-  ProbeMessage& message = task.message;
-  if (message.bytes.empty()) {
+  if (!task.work) {
     processes_.erase(id);
     return;
   }
-  const auto header = message.as<segment::SampleHeader>();
   std::unique_ptr<Process>& process = processes_[id];
   if (!process) process = std::make_unique<Process>(Process{{*files_, task.user}, {*files_, task.user}});
-  // Each would cost every other process another wait.
-  if (process->has_hung_file) message.file = nullptr;
-  StackSample sample{};
+  auto* const native = std::get_if<NativeSample>(&*task.work);
+  auto* const script = std::get_if<ScriptSample>(&*task.work);
   try {
-    if (header->kind == MessageKind::kModule) process->native.add_module(message);
-    if (header->kind == MessageKind::kSourceMap) process->script.add_source_map(message);
-    if (header->kind == MessageKind::kNativeStack) sample = process->native.resolve(message);
-    if (header->kind == MessageKind::kScriptStack) sample = process->script.resolve(message);
+    if (auto* module = std::get_if<ModuleFile>(&*task.work)) process->add(*module, process->native);
+    if (auto* map = std::get_if<SourceMapFile>(&*task.work)) process->add(*map, process->script);
+    if (native != nullptr) Process::resolve(*native, process->native);
+    if (script != nullptr) Process::resolve(*script, process->script);
   } catch (const HungFile&) {
     process->has_hung_file = true;
   } catch (const std::exception&) {
     // A file that is too much for the memory costs its names, and no more.
   }
-  if (header->kind == MessageKind::kNativeStack || header->kind == MessageKind::kScriptStack) {
-    deliver_(id, *header, std::move(sample));
-  }
+  if (native != nullptr || script != nullptr)
+    deliver_(id, std::move(native != nullptr ? native->sample : script->sample));
 }
 
 }  // namespace loopscope

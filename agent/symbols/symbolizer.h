@@ -8,8 +8,8 @@
 #include <mutex>
 #include <thread>
 
-#include "agent/ingest/probe_server.h"
-#include "agent/symbols/stack_sample.h"
+#include "agent/core/loop.h"
+#include "agent/core/samples.h"
 
 namespace loopscope {
 
@@ -21,23 +21,23 @@ class Symbolizer {
   /// Per process. Past it, that process's stacks are dropped.
   static constexpr std::size_t kMostQueued = 256;
 
-  using Deliver = std::function<void(ConnectionId, const segment::SampleHeader& untrusted, StackSample)>;
+  using Deliver = std::function<void(ConnectionId, Sample)>;
   explicit Symbolizer(Deliver deliver);
   Symbolizer(const Symbolizer&) = delete;
   Symbolizer& operator=(const Symbolizer&) = delete;
   ~Symbolizer();
 
   /// A file or a stack. Each stack that is taken is delivered, if need be empty.
-  bool take(ConnectionId id, uid_t user, ProbeMessage message);
+  bool take(ConnectionId id, uid_t user, std::optional<SymbolWork> work);
   /// After what is queued for it.
-  void forget(ConnectionId id);
+  void forget(ConnectionId id) { take(id, 0, std::nullopt); }
   void wait_until_idle(Nanos patience);
 
  private:
   struct Process;
   struct Task {
     uid_t user;
-    ProbeMessage message;  ///< An empty one means forget.
+    std::optional<SymbolWork> work;  ///< None means forget.
   };
 
   void run();

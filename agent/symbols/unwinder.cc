@@ -7,30 +7,24 @@
 namespace loopscope {
 namespace {
 
-using loopcore::segment::NativeStack;
+using loopcore::platform::kFramePointer;
+using loopcore::platform::kProgramCounter;
+using loopcore::platform::kStackPointer;
 using Word = std::optional<std::uint64_t>;
 
 constexpr std::size_t kMostFrames = 128;
-constexpr std::size_t kStackPointer = NativeStack::kStackPointer;
-#if defined(__x86_64__)
-constexpr std::size_t kFramePointer = 6;
-constexpr std::size_t kProgramCounter = 16;
-#else
-constexpr std::size_t kFramePointer = 29;
-constexpr std::size_t kProgramCounter = 32;
-#endif
 
 /// By their DWARF numbers. Empty where they are not known.
 using Registers = std::array<Word, kProgramCounter + 1>;
 
 class Unwinder {
  public:
-  Unwinder(const NativeStack& untrusted, std::size_t size, const std::function<CodeAt(std::uint64_t)>& code_at)
-      : stack_(untrusted), size_(size), code_at_(code_at) {
+  Unwinder(const NativeSample& sample, const std::function<CodeAt(std::uint64_t)>& code_at)
+      : stack_(sample), code_at_(code_at) {
     for (std::size_t number = 0; number < kProgramCounter; ++number) {
-      if (untrusted.has_all_registers != 0 || number == kStackPointer) registers_[number] = untrusted.registers[number];
+      if (sample.has_all_registers || number == kStackPointer) registers_[number] = sample.registers[number];
     }
-    registers_[kProgramCounter] = untrusted.pc;
+    registers_[kProgramCounter] = sample.pc;
   }
 
   std::vector<std::uint64_t> addresses() {
@@ -56,8 +50,8 @@ class Unwinder {
   [[nodiscard]] Word word_at(Word address) const {
     const std::uint64_t offset = address.value_or(0) - stack_.registers[kStackPointer];
     std::uint64_t word = 0;
-    if (!address || offset >= size_ || size_ - offset < sizeof word) return std::nullopt;
-    std::memcpy(&word, &stack_.bytes[offset], sizeof word);
+    if (!address || offset >= stack_.memory.size() || stack_.memory.size() - offset < sizeof word) return std::nullopt;
+    std::memcpy(&word, &stack_.memory[offset], sizeof word);
     return word;
   }
 
@@ -141,7 +135,7 @@ class Unwinder {
   [[nodiscard]] Word find_frame_pointer(std::uint64_t address) const {
     const CodeAt stuck_in = code_at_(address);
     const std::uint64_t function = stuck_in.file->function_start(address - stuck_in.bias);
-    if (function == 0 || kProgramCounter != 16) return std::nullopt;
+    if (function == 0 || !loopcore::platform::kIsX86) return std::nullopt;
 
     Word after_indirect_call;
     for (std::uint64_t slot = *registers_[kStackPointer]; const Word returns_to = word_at(slot + 8); slot += 8) {
@@ -158,17 +152,15 @@ class Unwinder {
     return after_indirect_call;
   }
 
-  const NativeStack& stack_;
-  std::size_t size_;
+  const NativeSample& stack_;
   const std::function<CodeAt(std::uint64_t)>& code_at_;
   Registers registers_{};
 };
 
 }  // namespace
 
-std::vector<std::uint64_t> unwind(const NativeStack& untrusted, std::size_t size,
-                                  const std::function<CodeAt(std::uint64_t)>& code_at) {
-  return Unwinder(untrusted, size, code_at).addresses();
+std::vector<std::uint64_t> unwind(const NativeSample& sample, const std::function<CodeAt(std::uint64_t)>& code_at) {
+  return Unwinder(sample, code_at).addresses();
 }
 
 }  // namespace loopscope

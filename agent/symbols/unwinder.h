@@ -16,9 +16,8 @@ struct CodeAt {
   std::uint64_t bias = 0;         ///< What was added to the file's own addresses.
 };
 
-/// An address in each call of a copied stack, of which `size` bytes are there, innermost first. It goes by the files'
+/// An address in each call of a copied stack, innermost first. It goes by the files'
 /// call frame information, so it needs no frame pointers, and ends at generated code.
-std::vector<std::uint64_t> unwind(const loopcore::segment::NativeStack& untrusted, std::size_t size,
-                                  const std::function<CodeAt(std::uint64_t)>& code_at);
+std::vector<std::uint64_t> unwind(const NativeSample& sample, const std::function<CodeAt(std::uint64_t)>& code_at);
 
 }  // namespace loopscope

@@ -1,5 +1,4 @@
 // Builds the page. Text only ever becomes text nodes and attribute values, so no name is taken for markup.
-'use strict';
 
 /** @typedef {Node | string | false | null | undefined} Child */
 /** @typedef {Record<string, string | number>} Attributes */
@@ -10,32 +9,32 @@
  * @param {Attributes} attributes
  * @param {Child[]} children
  */
-function fill(element, attributes, children) {
+export function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
   for (const child of children) if (child) element.append(child);
   return element;
 }
 
 /** @type {(tag: string, attributes?: Attributes, ...children: Child[]) => HTMLElement} */
-const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+export const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
 
 /** @type {(tag: string, attributes?: Attributes, ...children: Child[]) => SVGElement} */
-const svg = (tag, attributes = {}, ...children) =>
+export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 
 /** @type {(attributes: Attributes, onClick: () => void, ...children: Child[]) => HTMLElement} */
-function button(attributes, onClick, ...children) {
+export function button(attributes, onClick, ...children) {
   const element = html('button', { type: 'button', ...attributes }, ...children);
   element.addEventListener('click', onClick);
   return element;
 }
 
 /** @type {(title: string, tools: Child, ...children: Child[]) => HTMLElement} */
-const card = (title, tools, ...children) =>
+export const card = (title, tools, ...children) =>
   html('section', {}, html('header', {}, html('h2', {}, title), tools), ...children);
 
 /** @type {(entries: [className: string, text: string][]) => HTMLElement} */
-const legend = (entries) =>
+export const legend = (entries) =>
   html(
     'div',
     { class: 'legend' },
@@ -43,7 +42,7 @@ const legend = (entries) =>
   );
 
 /** @type {(parts: [className: string, share: number, tip: string][]) => HTMLElement} */
-const shareBar = (parts) =>
+export const shareBar = (parts) =>
   html(
     'div',
     { class: 'shares' },
@@ -51,7 +50,7 @@ const shareBar = (parts) =>
   );
 
 /** Shows the `data-tip` of whatever is pointed at. */
-function tooltip() {
+export function tooltip() {
   const tip = html('div', { class: 'tip', hidden: '' });
   document.addEventListener('pointermove', ({ target, clientX, clientY }) => {
     const text = target instanceof Element && target.closest('[data-tip]')?.getAttribute('data-tip');

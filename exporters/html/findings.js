@@ -1,5 +1,13 @@
 // Turns an incident, a late timer or a profile into what the page says of it.
-'use strict';
+
+import { card, html, legend, shareBar } from './elements.js';
+import { flameCard } from './flame.js';
+import { timelineCard } from './timeline.js';
+import { count, duration, figure, functionName, loopLabel, percent, placeText, timeOf, utcText } from './words.js';
+
+/** @import { Child } from './elements.js' */
+/** @import { Interval, Scene } from './timeline.js' */
+/** @import { Evidence, Incident, Labelled, LateTimer, Loop, Profile, RunReport, Timeline, Work } from './messages.js' */
 
 /**
  * @typedef {object} Finding
@@ -83,7 +91,7 @@ function evidenceCard(incident) {
 }
 
 /** @type {(incident: Incident, ofRun?: Timeline) => Finding} */
-function incidentFinding(incident, ofRun) {
+export function incidentFinding(incident, ofRun) {
   const { stacks, duration_seconds, start_time } = incident;
   const timeline = incident.timeline ?? ofRun;
   const [origin, length] = [timeOf(start_time), duration_seconds * 1000];
@@ -225,7 +233,7 @@ function loopFinding(loop, report) {
  * The worst first. A timer that a stall made late is part of that stall's finding.
  * @param {RunReport} report
  */
-function runFindings(report) {
+export function runFindings(report) {
   const explained = new Set(report.incidents.flatMap(({ late_timers }) => late_timers.map(({ due_time }) => due_time)));
   const duringStall = (/** @type {LateTimer} */ timer) =>
     explained.has(timer.due_time) ||
@@ -253,7 +261,7 @@ function runFindings(report) {
 }
 
 /** @type {(profile: Profile) => Finding} */
-function profileFinding(profile) {
+export function profileFinding(profile) {
   const rest = profile.stacks.reduce((left, { seconds }) => left - seconds, profile.seconds);
   return {
     badge: 'profile',

@@ -1,5 +1,9 @@
 // Stacks merged by function, callers above their callees. A frame's width is its share of the time.
-'use strict';
+
+import { button, card, html, legend } from './elements.js';
+import { baseName, functionName, percent, whereIs } from './words.js';
+
+/** @import { Place, Stack } from './messages.js' */
 
 /**
  * @typedef {object} FlameNode
@@ -45,11 +49,11 @@ function mergeStacks(stacks, [restName, restSeconds]) {
 function frameClass(place, culprit) {
   if (!place) return 'runtime';
   if (culprit && functionKey(place) === functionKey(culprit)) return 'culprit';
-  return place.is_own ? 'own' : place.file.includes('node_modules/') ? 'dependency' : 'runtime';
+  return place.origin || (place.is_own ? 'own' : 'runtime'); // Release 0.1.0 stored no origin.
 }
 
 /** @type {(stacks: Stack[], rest: [name: string, seconds: number], culprit: Place | undefined, note: string) => HTMLElement} */
-function flameCard(stacks, rest, culprit, note) {
+export function flameCard(stacks, rest, culprit, note) {
   const root = mergeStacks(stacks, rest);
   const graph = html('div', { class: 'flame' });
 

@@ -1,123 +1,36 @@
-// The parts of proto/loopscope/v1 that the page reads, as protobuf's JSON has them.
+// The API's messages as protobuf's JSON has them. scripts/lint generates the types that these are made from.
+import type { Event__Output } from '../../.tools/proto-types/loopscope/v1/Event';
+import type { Frame__Output } from '../../.tools/proto-types/loopscope/v1/Frame';
+import type { Incident__Output } from '../../.tools/proto-types/loopscope/v1/Incident';
+import type { Profile__Output } from '../../.tools/proto-types/loopscope/v1/Profile';
+import type { RunReport__Output } from '../../.tools/proto-types/loopscope/v1/RunReport';
 
-interface Labelled {
-  service_name: string;
-  process: number;
-  loop: string;
-}
+type Value<T> = T extends { nanos: number }
+  ? string
+  : T extends (infer Item)[]
+    ? Value<Item>[]
+    : T extends object
+      ? Json<T>
+      : T;
+/** The generated types have null for an absent message. Times are always there, and so is an event's work. */
+type Json<T> = {
+  [Key in keyof T]: Key extends `${string}_time` | 'work'
+    ? Value<NonNullable<T[Key]>>
+    : Value<NonNullable<T[Key]>> | (null extends T[Key] ? undefined : never);
+};
 
-interface Place {
-  function: string;
-  file: string;
-  line: number;
-  module?: string;
-  offset?: string;
-  definition?: string;
-  is_own?: boolean;
-}
+export type Incident = Json<Incident__Output>;
+export type LoopEvent = Json<Event__Output>;
+export type Profile = Json<Profile__Output>;
+export type RunReport = Json<RunReport__Output>;
 
-interface Stack {
-  frames: Place[];
-  samples: number;
-  seconds: number;
-}
+export type Evidence = NonNullable<Incident['evidence']>;
+export type LateTimer = Incident['late_timers'][0];
+export type Loop = RunReport['loops'][0];
+export type QueueHistory = Timeline['queues'][0];
+export type Stack = Incident['stacks'][0];
+export type Timeline = RunReport['timelines'][0];
+export type Work = LoopEvent['work'];
 
-interface Work extends Place {
-  kind: string;
-  phase: string;
-  duration_seconds: number;
-  callbacks: number;
-}
-
-interface LoopEvent {
-  start_time: string;
-  work: Work;
-}
-
-interface QueueHistory {
-  queue: string;
-  offsets_seconds: number[];
-  depths: number[];
-}
-
-interface Timeline extends Labelled {
-  start_time: string;
-  duration_seconds: number;
-  events: LoopEvent[];
-  unfinished: LoopEvent[];
-  shortest_seconds: number;
-  queues: QueueHistory[];
-}
-
-interface LateTimer extends Labelled {
-  due_time: string;
-  delay_seconds?: number;
-  lateness_seconds: number;
-  callback?: Place;
-  delayed_by?: Work;
-  summary: string;
-}
-
-interface Evidence {
-  on_cpu_seconds?: number;
-  asleep_seconds?: number;
-  waiting_for_core_seconds?: number;
-  stopped_seconds?: number;
-  gc_seconds?: number;
-  longest_wait_seconds?: number;
-  system_call: string;
-  queue_depths: Record<string, number>;
-}
-
-interface Incident extends Labelled {
-  id: string;
-  service_version: string;
-  pid: number;
-  host: string;
-  kind: string;
-  state: string;
-  start_time: string;
-  duration_seconds: number;
-  cause: string;
-  phase: string;
-  phase_seconds: Record<string, number>;
-  callbacks?: number;
-  summary: string;
-  advice: string;
-  culprit?: Place;
-  evidence?: Evidence;
-  stacks: Stack[];
-  other_stacks_seconds: number;
-  request?: { method: string; path: string; traceparent: string };
-  late_timers: LateTimer[];
-  events_before: LoopEvent[];
-  repeats: string;
-  timeline?: Timeline;
-}
-
-interface Loop extends Labelled {
-  pid: number;
-  attach_time: string;
-  uptime_seconds: number;
-  utilization: number;
-  stall_duration?: { sum_seconds: number };
-  busy_seconds: number;
-  phases: { phase: string; busy_seconds: number }[];
-}
-
-interface RunReport {
-  loops: Loop[];
-  late_timers: LateTimer[];
-  incidents: Incident[];
-  timelines: Timeline[];
-  omitted_loops: number;
-  omitted_incidents: number;
-}
-
-interface Profile extends Labelled {
-  samples: number;
-  seconds: number;
-  stacks: Stack[];
-  culprit?: Place;
-  summary: string;
-}
+export type Labelled = Pick<Incident, 'service_name' | 'process' | 'loop'>;
+export type Place = Pick<Work, 'function' | 'file' | 'line'> & Partial<Json<Frame__Output>>;

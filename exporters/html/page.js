@@ -1,15 +1,32 @@
 // Shows one finding in full, verdict first, and lists the others.
-'use strict';
+
+import { button, card, fill, html, tooltip } from './elements.js';
+import { incidentFinding, profileFinding, runFindings } from './findings.js';
+import { count, wording } from './words.js';
+
+/** @import { Child } from './elements.js' */
+/** @import { Finding } from './findings.js' */
 
 /** @type {(finding: Finding) => HTMLElement} */
 const badge = ({ badge: text, tone }) => html('span', { class: `badge ${tone}` }, text);
 
-/** "name (file:line)", as a verdict has it. */
-const PLACE = /([^\s(]+ \([^()]+(?::\d+|\+0x[\da-f]+)\))/;
+/** @type {(parts: string[]) => Child[]} */
+const everyOtherAsCode = (parts) => parts.map((part, index) => (index % 2 ? html('code', {}, part) : part));
 
-/** @type {(sentence: string, code: RegExp) => Child[]} */
-const withCode = (sentence, code) =>
-  sentence.split(code).map((part, index) => (index % 2 ? html('code', {}, part) : part));
+/** @param {string} verdict */
+function withPlaceAsCode(verdict) {
+  const [place] = wording.places
+    .filter((each) => each && verdict.includes(each))
+    .sort((one, other) => other.length - one.length);
+  return place
+    ? everyOtherAsCode(
+        verdict
+          .split(place)
+          .flatMap((part) => [place, part])
+          .slice(1),
+      )
+    : [verdict];
+}
 
 /** @type {(findings: Finding[], omitted: number) => void} */
 function showFindings(findings, omitted) {
@@ -40,8 +57,8 @@ function showFindings(findings, omitted) {
         html('b', {}, finding.loop),
         ...finding.context.filter(Boolean).map((text) => html('span', {}, text)),
       ),
-      html('h1', {}, ...withCode(finding.verdict, PLACE)),
-      finding.advice && html('p', { class: 'advice' }, ...withCode(finding.advice, /`(.*?)`/)),
+      html('h1', {}, ...withPlaceAsCode(finding.verdict)),
+      finding.advice && html('p', { class: 'advice' }, ...everyOtherAsCode(finding.advice.split('`'))),
       ...finding.details(),
       findings.length > 1 &&
         card(

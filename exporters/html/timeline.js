@@ -1,5 +1,9 @@
 // One loop's timers, callbacks, phases and queues on one zoomable axis. Times are milliseconds from the scene's origin.
-'use strict';
+
+import { button, card, html, svg } from './elements.js';
+import { count, duration, figure, functionName, timeOf, whereIs } from './words.js';
+
+/** @import { Incident, LateTimer, LoopEvent, QueueHistory, Timeline } from './messages.js' */
 
 /** @typedef {[from: number, to: number]} Interval */
 
@@ -242,7 +246,7 @@ class TimelineDrawing {
 }
 
 /** @param {Scene} scene */
-function timelineCard(scene) {
+export function timelineCard(scene) {
   const picture = svg('svg', { class: 'timeline', tabindex: 0, role: 'img', 'aria-label': 'Timeline of the loop' });
   const limits = [Math.min(scene.whole[0], scene.start[0]), Math.max(scene.whole[1], scene.start[1])];
   let view = scene.start;

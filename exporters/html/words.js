@@ -1,30 +1,36 @@
-// How figures and places are written. The page's scripts are joined into one, and so share their names.
-'use strict';
+// How figures and places are written.
+
+/** @import { Labelled, Place } from './messages.js' */
+
+/**
+ * From page.cc.
+ * @type {{ units: { below: number, seconds: number, decimals: number, name: string, sixtieth: string }[], places: string[] }}
+ */
+export const wording = JSON.parse(document.getElementById('wording')?.textContent ?? '');
 
 /** @type {(number: number, digits?: number) => string} */
-const figure = (number, digits = 0) => number.toLocaleString('en-US', { maximumFractionDigits: digits });
+export const figure = (number, digits = 0) => number.toLocaleString('en-US', { maximumFractionDigits: digits });
 
 /** @param {number} ms */
-function duration(ms) {
-  if (ms <= 0) return '0';
-  if (ms < 0.9995) return `${figure(ms * 1000)} µs`;
-  if (ms < 999.5) return `${figure(ms, ms < 9.95 ? 1 : 0)} ms`;
-  if (ms < 120000) return `${figure(ms / 1000, 2)} s`;
-  const seconds = Math.round(ms / 1000);
-  return `${figure(Math.floor(seconds / 60))} min ${seconds % 60} s`;
+export function duration(ms) {
+  const unit = wording.units.find(({ below }) => ms / 1000 < below);
+  if (ms <= 0 || !unit) return '0';
+  if (!unit.sixtieth) return `${figure(ms / 1000 / unit.seconds, unit.decimals)} ${unit.name}`;
+  const parts = Math.floor((Math.round(ms / 1000) * 60) / unit.seconds);
+  return `${Math.floor(parts / 60)} ${unit.name} ${parts % 60} ${unit.sixtieth}`;
 }
 
 /** @type {(number: number, noun: string) => string} */
-const count = (number, noun) => `${figure(number)} ${noun}${number === 1 ? '' : 's'}`;
+export const count = (number, noun) => `${figure(number)} ${noun}${number === 1 ? '' : 's'}`;
 
 /** @type {(share: number) => string} */
-const percent = (share) => `${figure(share * 100, share < 0.1 ? 1 : 0)}%`;
+export const percent = (share) => `${figure(share * 100, share < 0.1 ? 1 : 0)}%`;
 
 /** @type {(path: string) => string} */
-const baseName = (path) => path.slice(path.lastIndexOf('/') + 1);
+export const baseName = (path) => path.slice(path.lastIndexOf('/') + 1);
 
 /** @param {Place} place */
-function functionName(place) {
+export function functionName(place) {
   if (place.function) return place.function;
   return place.file
     ? '<anonymous>'
@@ -34,22 +40,22 @@ function functionName(place) {
 }
 
 /** @type {(place: Place) => string} */
-const whereIs = ({ file, line, module }) => (file ? file + (line ? `:${line}` : '') : (module ?? ''));
+export const whereIs = ({ file, line, module }) => (file ? file + (line ? `:${line}` : '') : (module ?? ''));
 
 /** @type {(place: Place) => string} */
-const placeText = (place) => functionName(place) + (whereIs(place) ? ` (${whereIs(place)})` : '');
+export const placeText = (place) => functionName(place) + (whereIs(place) ? ` (${whereIs(place)})` : '');
 
 /** @type {(message: Labelled) => string} */
-const loopLabel = (message) => `${message.service_name}/${message.process}/${message.loop}`;
+export const loopLabel = (message) => `${message.service_name}/${message.process}/${message.loop}`;
 
 /**
  * Milliseconds since 1970, with the fraction that Date drops.
  * @param {string} timestamp
  */
-function timeOf(timestamp) {
+export function timeOf(timestamp) {
   const [whole, fraction = '0'] = timestamp.slice(0, -1).split('.');
   return Date.parse(`${whole}Z`) + Number(`0.${fraction}`) * 1000;
 }
 
 /** @type {(timestamp: string) => string} */
-const utcText = (timestamp) => `${timestamp.slice(0, 19).replace('T', ' ')} UTC`;
+export const utcText = (timestamp) => `${timestamp.slice(0, 19).replace('T', ' ')} UTC`;

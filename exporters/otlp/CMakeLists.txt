@@ -3,4 +3,4 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 loopscope_exporter(otlp exporter.cc grpc_transport.cc http_transport.cc settings.cc trace_assembler.cc trace_builder.cc)
 target_link_libraries(loopscope_otlp PUBLIC loopscope_proto_otlp
-  PRIVATE loopscope_text CURL::libcurl OpenSSL::Crypto PkgConfig::grpc PkgConfig::absl)
+  PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::grpc PkgConfig::absl)

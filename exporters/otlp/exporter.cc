@@ -51,6 +51,12 @@ void Exporter::add(const v1::Span& span) {
   if (was_idle && !assembler_.is_empty()) changed_.notify_all();
 }
 
+void Exporter::add(const v1::Span& of_incident, const v1::Timeline& timeline) {
+  const std::lock_guard lock(mutex_);
+  assembler_.add(of_incident, timeline);
+  if (!assembler_.is_empty()) changed_.notify_all();
+}
+
 void Exporter::describe(v1::OtlpHealth& health) {
   const std::lock_guard lock(mutex_);
   health = health_;
@@ -69,11 +75,11 @@ void Exporter::admit_until_stopped() {
   }
 }
 
-/// Each second's traces compete for its allowance. Half of that is open to stalls at once, as the pod may be about to
-/// go.
+/// Each second's traces compete for its allowance. Half of that is open to incidents at once, as the pod may be about
+/// to go.
 void Exporter::admit(Clock::time_point at, bool closes_window) {
   for (TraceParts& parts : assembler_.take_finished(at)) {
-    const Importance importance{parts.root.has_stall(), parts.root.duration_seconds()};
+    const Importance importance{parts.root.kind() != "iteration", parts.root.duration_seconds()};
     const bool goes_early = importance.first && admitted_early_ < limits_.traces_per_second / 2;
     admitted_early_ += goes_early ? 1 : 0;
     (goes_early ? queued_ : candidates_).emplace(importance, std::move(parts));

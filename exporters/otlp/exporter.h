@@ -12,7 +12,7 @@
 
 namespace loopscope::otlp {
 
-/// Sends a trace for each stall and long iteration. It has threads of its own and bounded queues, so whatever the
+/// Sends a trace for each incident and long iteration. It has threads of its own and bounded queues, so whatever the
 /// backend does holds up nothing else. What it must drop is the least important, and is counted.
 class Exporter {
  public:
@@ -34,10 +34,11 @@ class Exporter {
 
   /// Never waits for the backend.
   void add(const v1::Span& span);
+  void add(const v1::Span& of_incident, const v1::Timeline& timeline);
   void describe(v1::OtlpHealth& health);
 
  private:
-  /// A stall before any other iteration, and then the longer.
+  /// An incident before any iteration, and then the longer.
   using Importance = std::pair<bool, double>;
   using Ranked = std::multimap<Importance, TraceParts, std::greater<>>;
 

@@ -5,7 +5,6 @@
 #include <absl/strings/str_split.h>
 #include <curl/curl.h>
 #include <fmt/format.h>
-#include <google/protobuf/stubs/common.h>
 #include <openssl/pem.h>
 
 #include <algorithm>
@@ -13,6 +12,8 @@
 #include <fstream>
 #include <memory>
 #include <sstream>
+
+#include "wording/wording.h"
 
 namespace loopscope::otlp {
 namespace {
@@ -53,8 +54,8 @@ Pairs pairs_in(const Variable& list) {
     const std::size_t equals = entry.find('=');
     if (equals != absl::string_view::npos)
       pairs.emplace_back(percent_decoded(entry.substr(0, equals)), percent_decoded(entry.substr(equals + 1)));
-    if (equals == absl::string_view::npos || pairs.back().first.empty() ||
-        !google::protobuf::internal::IsStructurallyValidUTF8(pairs.back().first + pairs.back().second)) {
+    if (equals == absl::string_view::npos || pairs.back().first.empty() || !wording::is_utf8(pairs.back().first) ||
+        !wording::is_utf8(pairs.back().second)) {
       throw list.wrong(fmt::format("must be key=value pairs joined by commas, and entry {} is not",
                                    pairs.size() + (equals == absl::string_view::npos ? 1 : 0)));
     }

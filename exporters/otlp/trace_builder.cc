@@ -6,8 +6,7 @@
 #include <random>
 #include <set>
 
-#include "exporters/text/incident_text.h"
-#include "exporters/text/phrases.h"
+#include "wording/phrases.h"
 
 namespace loopscope::otlp {
 namespace {
@@ -56,11 +55,15 @@ class Builder {
  public:
   explicit Builder(const v1::Span& root)
       : random_(std::random_device{}() ^ std::uint64_t{std::random_device{}()} << 32U) {
-    // A stall's first report, while it is open, and its last share a trace, unless they are too far apart for Tempo.
-    const bool is_short_stall = root.has_stall() && root.duration_seconds() < kLongestSpan.count();
-    std::seed_seq seed(root.stall().id().begin(), root.stall().id().end());
-    std::mt19937_64 of_stall(seed);
-    trace_id_ = id_from(is_short_stall ? of_stall : random_, 16);
+    // An incident's first report and its last share a trace, unless they are too far apart for Tempo.
+    const v1::Incident* incident = wording::incident_of(root);
+    if (incident != nullptr && root.duration_seconds() < kLongestSpan.count()) {
+      std::seed_seq seed(incident->id().begin(), incident->id().end());
+      std::mt19937_64 of_incident(seed);
+      trace_id_ = id_from(of_incident, 16);
+    } else {
+      trace_id_ = id_from(random_, 16);
+    }
     earliest_ = TimeUtil::TimestampToNanoseconds(root.start_time()) + nanos(root.duration_seconds()) -
                 nanos(kLongestSpan.count());
   }
@@ -93,20 +96,20 @@ class Builder {
   std::int64_t earliest_;
 };
 
-void describe_stall(Span& span, const v1::Incident& stall) {
-  set_text(span, "loopscope.incident.id", stall.id());
-  set_text(span, "loopscope.state", stall.state());
-  set_text(span, "loopscope.cause", stall.cause());
-  set_text(span, "loopscope.summary", stall.summary());
-  set_text(span, "loopscope.advice", stall.advice());
-  set_text(span, "loopscope.system_call", stall.evidence().system_call());
-  set_code(span, stall.culprit());
+void describe_incident(Span& span, const v1::Incident& incident) {
+  set_text(span, "loopscope.incident.id", incident.id());
+  set_text(span, "loopscope.state", incident.state());
+  set_text(span, "loopscope.cause", incident.cause());
+  set_text(span, "loopscope.summary", incident.summary());
+  set_text(span, "loopscope.advice", incident.advice());
+  set_text(span, "loopscope.system_call", incident.evidence().system_call());
+  set_code(span, incident.culprit());
   std::string stack;
-  for (const std::string& frame : text::top_frames(stall, 20)) stack += "at " + frame + '\n';
+  for (const std::string& frame : wording::top_frames(incident, 20)) stack += "at " + frame + '\n';
   set_text(span, "code.stacktrace", stack);
-  if (stall.phase() != "startup") span.mutable_status()->set_code(kError);
+  if (incident.phase() != "startup") span.mutable_status()->set_code(kError);
 
-  const v1::Request& request = stall.request();
+  const v1::Request& request = incident.request();
   set_text(span, "http.request.method", request.method());
   set_text(span, "url.path", request.path());
   if (request.traceparent().size() != 55) return;
@@ -120,7 +123,7 @@ void describe_stall(Span& span, const v1::Incident& stall) {
 void describe_timer(Span& span, const v1::Timer& timer) {
   add_value(span, "loopscope.timer.lateness_seconds").set_real(timer.lateness_seconds());
   if (timer.has_delay_seconds()) add_value(span, "loopscope.timer.delay_seconds").set_real(timer.delay_seconds());
-  set_text(span, "loopscope.summary", text::timer_sentence(timer));
+  set_text(span, "loopscope.summary", timer.summary());
   set_code(span, timer.callback());
   if (!timer.has_delayed_by()) return;
   set_text(span, "loopscope.delayed_by.kind", timer.delayed_by().kind());
@@ -145,14 +148,12 @@ void describe_resource(Trace::Resource& resource, const v1::Span& root, const Pa
 }  // namespace
 
 Trace build_trace(const TraceParts& parts, const Pairs& resource_attributes) {
-  const v1::Incident& stall = parts.root.stall();
+  const v1::Incident* incident = wording::incident_of(parts.root);
   Builder builder(parts.root);
-  Span& root = builder.add(parts.root,
-                           !parts.root.has_stall()   ? "iteration"
-                           : stall.state() == "open" ? "stall (open)"
-                                                     : "stall",
-                           nullptr);
-  if (parts.root.has_stall()) describe_stall(root, stall);
+  const bool is_open = incident != nullptr && incident->state() == "open";
+  Span& root = builder.add(parts.root, parts.root.kind() + (is_open ? " (open)" : ""), nullptr);
+  if (incident != nullptr) describe_incident(root, *incident);
+  const std::string cause = incident != nullptr ? incident->cause() : "";
 
   std::vector<const Span*> phases;
   phases.reserve(parts.phases.size());
@@ -165,7 +166,7 @@ Trace build_trace(const TraceParts& parts, const Pairs& resource_attributes) {
     });
     Span& span = builder.add(callback, callback.kind(), phase == phases.end() ? &root : *phase);
     // Whatever was running when the process was starved or stopped is not at fault.
-    if (stall.cause() != "cpu_starved" && stall.cause() != "suspended") set_code(span, callback.callback());
+    if (cause != "cpu_starved" && cause != "suspended") set_code(span, callback.callback());
   }
   for (const v1::Span& timer : parts.timers) describe_timer(builder.add(timer, "late timer", &root), timer.timer());
 

@@ -14,9 +14,9 @@ namespace loopscope::otlp {
 /// and a longer stall is told again this often.
 inline constexpr std::chrono::seconds kLongestSpan{60};
 
-/// One long iteration, or a stall that is still open.
+/// One long iteration, or an incident.
 struct TraceParts {
-  v1::Span root;  ///< The iteration, or the stall.
+  v1::Span root;
   std::vector<v1::Span> phases{};
   std::vector<v1::Span> callbacks{};
   std::vector<v1::Span> timers{};

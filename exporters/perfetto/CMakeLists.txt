@@ -1,2 +1,2 @@
 loopscope_exporter(perfetto trace.cc)
-target_link_libraries(loopscope_perfetto PRIVATE loopscope_text nlohmann_json::nlohmann_json)
+target_link_libraries(loopscope_perfetto PRIVATE nlohmann_json::nlohmann_json)

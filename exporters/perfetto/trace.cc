@@ -5,8 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "exporters/text/incident_text.h"
-#include "exporters/text/phrases.h"
+#include "wording/phrases.h"
 
 namespace loopscope::perfetto {
 namespace {
@@ -35,16 +34,16 @@ std::int64_t inset_of(const v1::Span& span) {
 Json details_of(const v1::Span& span) {
   Json details{{"iteration", span.iteration()}};
   if (span.has_callbacks()) details["callbacks"] = span.callbacks();
-  if (span.has_callback()) details["callback"] = text::place(span.callback());
-  if (span.has_timer()) details["summary"] = text::timer_sentence(span.timer());
-  if (span.timer().has_callback()) details["callback"] = text::place(span.timer().callback());
-  if (!span.has_stall()) return details;
-  const v1::Incident& stall = span.stall();
-  details.update({{"incident", stall.id()},
-                  {"state", stall.state()},
-                  {"cause", stall.cause()},
-                  {"summary", text::summary(stall)},
-                  {"stack", text::top_frames(stall, kStackFrames)}});
+  if (span.has_callback()) details["callback"] = wording::place(span.callback());
+  if (span.has_timer()) details["summary"] = wording::timer_sentence(span.timer());
+  if (span.timer().has_callback()) details["callback"] = wording::place(span.timer().callback());
+  if (const v1::Incident* incident = wording::incident_of(span)) {
+    details.update({{"incident", incident->id()},
+                    {"state", incident->state()},
+                    {"cause", incident->cause()},
+                    {"summary", wording::restated(*incident, span.duration_seconds(), incident->state())},
+                    {"stack", wording::top_frames(*incident, kStackFrames)}});
+  }
   return details;
 }
 
@@ -64,20 +63,21 @@ std::string Trace::add(const v1::Loop& loop) {
 }
 
 std::string Trace::add(const v1::Span& span) {
-  if (span.stall().state() == "open") {
-    open_stalls_[span.stall().id()] = span;
+  const v1::Incident* incident = wording::incident_of(span);
+  if (incident != nullptr && incident->state() == "open") {
+    open_incidents_[incident->id()] = span;
     return {};
   }
-  open_stalls_.erase(span.stall().id());
-  return draw(span, span.duration_seconds());
+  if (incident != nullptr) open_incidents_.erase(incident->id());
+  return draw(span);
 }
 
 std::string Trace::ending(const google::protobuf::Timestamp& now) {
   std::string events;
-  for (auto& [id, span] : open_stalls_) {
+  for (auto& [id, span] : open_incidents_) {
     const double age = static_cast<double>(nanos_of(now) - nanos_of(span.start_time())) / 1e9;
-    span.mutable_stall()->set_duration_seconds(std::max(age, span.duration_seconds()));
-    events += draw(span, span.stall().duration_seconds());
+    span.set_duration_seconds(std::max(age, span.duration_seconds()));
+    events += draw(span);
   }
   return events + "\n]\n";
 }
@@ -101,17 +101,17 @@ Trace::Track Trace::track_of(const Message& message, std::string& events) {
   return track;
 }
 
-std::string Trace::draw(const v1::Span& span, double duration_seconds) {
+std::string Trace::draw(const v1::Span& span) {
   std::string events;
   const Track track = track_of(span, events);
   const std::int64_t start = std::max<std::int64_t>(nanos_of(span.start_time()), 0);
-  const std::int64_t length = std::llround(duration_seconds * 1e9);
+  const std::int64_t length = std::llround(span.duration_seconds() * 1e9);
   Json fields{{"cat", span.kind()},
               {"pid", track.process},
               {"tid", track.thread},
               {"ts", micros(start)},
               {"args", details_of(span)}};
-  if (!span.has_timer() && !span.has_stall()) {
+  if (!span.has_timer() && wording::incident_of(span) == nullptr) {
     const std::int64_t inset = inset_of(span);
     fields.update({{"ph", "X"},
                    {"name", name_of(span)},
@@ -121,7 +121,7 @@ std::string Trace::draw(const v1::Span& span, double duration_seconds) {
   }
   // These do not nest in the loop's own slices. Perfetto gives each name a track of its own.
   fields.update({{"ph", "b"},
-                 {"name", span.loop() + (span.has_stall() ? ": stall" : ": timer overdue")},
+                 {"name", span.loop() + ": " + (span.has_timer() ? "timer overdue" : span.kind())},
                  {"id2", {{"local", std::to_string(++overlapping_spans_)}}}});
   events += event(fields);
   fields.erase("args");

@@ -33,13 +33,13 @@ class Trace {
 
   template <class Message>
   Track track_of(const Message& message, std::string& events);
-  std::string draw(const v1::Span& span, double duration_seconds);
+  std::string draw(const v1::Span& span);
   [[nodiscard]] std::int64_t nanos_of(const google::protobuf::Timestamp& time) const;
 
   std::int64_t origin_seconds_;
   std::map<std::tuple<std::string, std::uint32_t, std::uint32_t>, std::size_t> processes_;
   std::map<std::pair<std::size_t, std::string>, std::size_t> threads_;
-  std::map<std::string, v1::Span> open_stalls_;
+  std::map<std::string, v1::Span> open_incidents_;
   std::uint64_t overlapping_spans_ = 0;
 };
 

@@ -41,15 +41,18 @@ void answer(httplib::Response& response, std::shared_ptr<const std::string> body
 }  // namespace
 
 MetricsServer::MetricsServer(const std::string& host, int port, std::function<v1::ListLoopsResponse()> collect,
+                             std::function<void(std::chrono::nanoseconds)> timed,
                              std::function<void(const char*)> refused)
     : server_(std::make_unique<BoundedServer>(std::move(refused))), port_(port) {
   server_->set_socket_options(&set_socket_options);
-  server_->Get("/metrics", [scrape = std::make_shared<SharedScrape>(std::move(collect))](
+  server_->Get("/metrics", [scrape = std::make_shared<SharedScrape>(std::move(collect)), timed = std::move(timed)](
                                const httplib::Request& request, httplib::Response& response) {
+    const auto start = std::chrono::steady_clock::now();
     const bool as_gzip = accepts_gzip(request);
     if (as_gzip) response.set_header("Content-Encoding", "gzip");
     response.set_header("Vary", "Accept-Encoding");
     answer(response, scrape->take(as_gzip), "text/plain; version=0.0.4; charset=utf-8");
+    timed(std::chrono::steady_clock::now() - start);
   });
   server_->Get("/(healthz|readyz)", [](const httplib::Request&, httplib::Response& response) {
     answer(response, std::make_shared<const std::string>("ok\n"), "text/plain");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
@@ -17,7 +18,7 @@ class MetricsServer {
  public:
   /// Port 0 takes any free one. Throws std::system_error if the address cannot be had.
   MetricsServer(const std::string& host, int port, std::function<v1::ListLoopsResponse()> collect,
-                std::function<void(const char* why)> refused);
+                std::function<void(std::chrono::nanoseconds)> timed, std::function<void(const char* why)> refused);
   MetricsServer(const MetricsServer&) = delete;
   MetricsServer& operator=(const MetricsServer&) = delete;
   ~MetricsServer();

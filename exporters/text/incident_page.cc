@@ -5,32 +5,18 @@
 #include <map>
 
 #include "exporters/text/incident_text.h"
-#include "exporters/text/phrases.h"
+#include "wording/phrases.h"
 
 namespace loopscope::text {
 namespace {
+
+using namespace wording;
 
 constexpr int kStacksShown = 3;
 constexpr int kFramesShown = 12;
 
 std::string local_time(const google::protobuf::Timestamp& time) {
   return fmt::format("{:%F %T}", fmt::localtime(time.seconds()));
-}
-
-std::vector<std::string> frames_of(const v1::Stack& stack, const v1::Frame& culprit, int count) {
-  const auto found = std::ranges::find(stack.frames(), function_key(culprit), function_key);
-  const int culprit_at = found == stack.frames().end() ? 0 : static_cast<int>(found - stack.frames().begin());
-  // A culprit deep under library code must not scroll out of sight.
-  const int skipped = std::max(culprit_at + 2 - count, 0);
-  std::vector<std::string> lines;
-  for (int i = 0; i < stack.frames_size() && i < count + skipped; ++i) {
-    if (i == 2 && skipped > 0) {
-      lines.push_back(fmt::format("... {}", text::count(static_cast<std::uint64_t>(skipped), "frame")));
-      i += skipped;
-    }
-    if (i < stack.frames_size()) lines.push_back(place(stack.frames(i)));
-  }
-  return lines;
 }
 
 std::string evidence_section(const v1::Incident& incident) {
@@ -70,7 +56,7 @@ std::string stacks_section(const v1::Incident& incident) {
     const v1::Stack& stack = incident.stacks(i);
     section += fmt::format("\nStack, {:.0f}% of the time ({})\n  {}\n", stack.seconds() / all * 100,
                            count(stack.samples(), "sample"),
-                           fmt::join(frames_of(stack, incident.culprit(), kFramesShown), "\n  "));
+                           fmt::join(top_frames(stack, incident.culprit(), kFramesShown), "\n  "));
   }
   return section;
 }
@@ -91,17 +77,8 @@ std::string neighbours_section(const v1::Incident& incident) {
 
 }  // namespace
 
-std::vector<std::string> top_frames(const v1::Incident& incident, int count) {
-  const auto has_culprit = [&](const v1::Stack& stack) {
-    return !incident.has_culprit() ||
-           std::ranges::count(stack.frames(), function_key(incident.culprit()), function_key) > 0;
-  };
-  const auto stack = std::ranges::find_if(incident.stacks(), has_culprit);
-  return stack == incident.stacks().end() ? std::vector<std::string>{} : frames_of(*stack, incident.culprit(), count);
-}
-
 std::string incident_page(const v1::Incident& incident) {
-  std::string page = fmt::format("{}\n{}\n\n", summary(incident), advice(incident));
+  std::string page = fmt::format("{}\n{}\n\n", incident.summary(), incident.advice());
   const auto row = [&](std::string_view title, const std::string& value) {
     if (!value.empty()) page += fmt::format("{:<12}{}\n", title, value);
   };

@@ -6,10 +6,12 @@
 #include <cmath>
 #include <map>
 
-#include "exporters/text/phrases.h"
+#include "wording/phrases.h"
 
 namespace loopscope::text {
 namespace {
+
+using namespace wording;
 
 constexpr long kBarCells = 16;
 

@@ -11,10 +11,12 @@
 #include <vector>
 
 #include "exporters/text/incident_text.h"
-#include "exporters/text/phrases.h"
+#include "wording/phrases.h"
 
 namespace loopscope::text {
 namespace {
+
+using namespace wording;
 
 constexpr std::size_t kLoopsInFull = 4;
 constexpr int kFindingsShown = 5;
@@ -94,18 +96,18 @@ std::string incidents_section(const v1::RunReport& report) {
                   backlogs == 0 ? "" : "; thread-pool backlogs: " + grouped(backlogs));
   // Repeats of one culprit would push the others off the screen.
   std::map<std::string, std::uint64_t> repeats;
-  for (const v1::Incident& incident : report.incidents()) ++repeats[group_of(incident)];
+  for (const v1::Incident& incident : report.incidents()) ++repeats[incident.group()];
   int shown = 0;
   for (const v1::Incident& incident : report.incidents()) {
-    const std::uint64_t times = std::exchange(repeats[group_of(incident)], 0);
+    const std::uint64_t times = std::exchange(repeats[incident.group()], 0);
     if (times == 0 || ++shown > kFindingsShown) continue;
-    text += fmt::format("  {}: {}\n", loop_label(incident), summary(incident));
+    text += fmt::format("  {}: {}\n", loop_label(incident), incident.summary());
     if (times > 1) text += fmt::format("    It happened {} times.\n", grouped(times));
     if (incident.has_request())
       text += fmt::format("    It was serving {}.\n",
                           printable(incident.request().method() + " " + incident.request().path()));
     for (const std::string& frame : top_frames(incident, 6)) text += "      at " + frame + '\n';
-    text += "    " + advice(incident) + '\n';
+    text += "    " + incident.advice() + '\n';
   }
   return text;
 }
@@ -140,10 +142,6 @@ std::string saturation_section(const v1::RunReport& report) {
 }
 
 }  // namespace
-
-std::string group_of(const v1::Incident& incident) {
-  return incident.kind() + incident.cause() + function_key(incident.culprit());
-}
 
 std::string run_report(const v1::RunReport& report) {
   return "\nloopscope report\n\n" + loop_sections(report) + saturation_section(report) + incidents_section(report) +

@@ -3,15 +3,16 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
-#include "exporters/text/incident_text.h"
-#include "exporters/text/phrases.h"
+#include "wording/phrases.h"
 
 namespace loopscope::text {
 namespace {
 
+using namespace wording;
+
 std::string details(const v1::Span& span) {
   if (span.has_timer()) return timer_sentence(span.timer());
-  if (span.has_stall()) return summary(span.stall());
+  if (const v1::Incident* incident = incident_of(span)) return incident->summary();
   std::string text = span.kind() == "iteration" ? "#" + std::to_string(span.iteration()) : span.phase();
   if (span.callbacks() > 0) text += ", " + count(span.callbacks(), "callback");
   if (span.has_callback()) text += ", " + place(span.callback());

@@ -8,10 +8,12 @@
 #include <set>
 #include <vector>
 
-#include "exporters/text/phrases.h"
+#include "wording/phrases.h"
 
 namespace loopscope::text {
 namespace {
+
+using namespace wording;
 
 constexpr std::size_t kFunctionsShown = 12;
 constexpr const char* kNoFunction = "(no function was running)";

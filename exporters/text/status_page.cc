@@ -5,10 +5,12 @@
 #include <map>
 #include <vector>
 
-#include "exporters/text/phrases.h"
+#include "wording/phrases.h"
 
 namespace loopscope::text {
 namespace {
+
+using namespace wording;
 
 constexpr std::size_t kLabelsShown = 8;
 

@@ -9,14 +9,13 @@ set(folder ${LOOPSCOPE_PROBE_DIR}/node_modules/loopscope)
 set_target_properties(loopcore_node PROPERTIES
   UNITY_BUILD ON OUTPUT_NAME loopscope PREFIX "" SUFFIX .node LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 
-# Each comes after those that it requires.
-foreach(script existing.cjs find-scheduler.cjs unseen.cjs requests.cjs referenced-timers.cjs timer-hooks.cjs
-    immediate-hooks.cjs tick-hooks.cjs service.cjs attach.cjs)
-  file(READ ${script} text)
-  string(APPEND parts "part('./${script}', (function (module, require) {\n${text}}));\n")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
-endforeach()
-configure_file(bundle.cjs.in ${PROJECT_BINARY_DIR}/${folder}/attach.cjs @ONLY)
+# One file, because Node takes longer to find and load a file than to run one of these.
+find_program(ESBUILD esbuild REQUIRED)
+file(GLOB scripts CONFIGURE_DEPENDS *.cjs)
+set(bundle ${PROJECT_BINARY_DIR}/${folder}/attach.cjs)
+add_custom_command(OUTPUT ${bundle} DEPENDS ${scripts} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM
+  COMMAND ${ESBUILD} attach.cjs --bundle --platform=node --log-level=warning "--banner:js='use strict'" --outfile=${bundle})
+target_sources(loopcore_node PRIVATE ${bundle})
 configure_file(register.cjs ${PROJECT_BINARY_DIR}/${folder}/register.cjs COPYONLY)
 # With these the folder is a package for `npm pack`. It names no `os` or `cpu`: npm would refuse to install the whole
 # program on a developer's other machine, where the probe only says that it cannot load.
@@ -25,4 +24,4 @@ foreach(file package.json register.d.cts)
   install(FILES ${PROJECT_BINARY_DIR}/${folder}/${file} DESTINATION ${folder})
 endforeach()
 install(TARGETS loopcore_node DESTINATION ${folder})
-install(FILES register.cjs ${PROJECT_BINARY_DIR}/${folder}/attach.cjs DESTINATION ${folder})
+install(FILES register.cjs ${bundle} DESTINATION ${folder})

@@ -61,7 +61,7 @@ void NodeProbe::start_sampling(napi_value landmark) {
   probe_.set_stack_source(&sampler_);
 }
 
-void NodeProbe::tell_time(Instant at) { exchange_.now_ms = static_cast<double>((at - attached_at_).count()) * 1e-6; }
+void NodeProbe::write_time(Instant at) { exchange_.now_ms = static_cast<double>((at - attached_at_).count()) * 1e-6; }
 
 void NodeProbe::read_shape() {
   // A full GC may give an address to another shape. Addresses have 48 bits, and a double holds 53.
@@ -72,7 +72,7 @@ void NodeProbe::read_shape() {
 
 void NodeProbe::timer_fires() {
   const Instant at = clock_.now();
-  tell_time(at);
+  write_time(at);
   if (!recorder_.is_in(Phase::kTimers)) recorder_.enter(Phase::kTimers, at);
   recorder_.begin_callback(at);
   if (exchange_.due_ms >= 0)
@@ -165,7 +165,7 @@ void NodeProbe::observe_parking(napi_value try_wait) {
     napi_create_double(env_, timeout_ms, &timeout);
     if (napi_call_function(env_, try_wait, try_wait, 1, &timeout, nullptr) != napi_ok) break;
   }
-  note_hindrance(probe_.segment(), segment::kUnknownAtomicsWait, callee_word_ == 0);
+  report_check(probe_.segment(), segment::kUnknownAtomicsWait, callee_word_ == 0);
   if (observes_sleeps_ && callee_word_ == 0) observe_sleeps(nullptr);
 }
 

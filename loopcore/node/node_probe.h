@@ -61,7 +61,7 @@ class NodeProbe final : private CallbackNamer, private SleepObserver {
   /// `try_wait` calls Atomics.wait, which is in Held::kAtomicsWait, with a timeout in milliseconds.
   void observe_parking(napi_value try_wait);
 
-  void read_clock() { tell_time(clock_.now()); }
+  void read_clock() { write_time(clock_.now()); }
   void read_shape();
   void timer_fires();
   void callback_threw() { recorder_.end_callback(clock_.now()); }
@@ -73,7 +73,7 @@ class NodeProbe final : private CallbackNamer, private SleepObserver {
   static void on_gc_start(v8::Isolate* isolate, int type, int flags, void* self);
   static void on_gc_end(v8::Isolate* isolate, int type, int flags, void* self);
 
-  void tell_time(Instant at);
+  void write_time(Instant at);
   void begin_callback();
   void end_callback();
   void release_finished_work();

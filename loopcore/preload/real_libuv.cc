@@ -4,6 +4,9 @@
 
 #include <atomic>
 #include <cerrno>
+#include <tuple>
+
+#include "loopcore/terms/platform.h"
 
 namespace loopcore::preload {
 namespace {
@@ -40,11 +43,7 @@ const RealLibuv* resolve(void* scope) {
   libuv->suits_probe = LOOPCORE_LIBUV_FUNCTIONS(LOOPCORE_FIND) true;
 #undef LOOPCORE_FIND
 
-  dl_find_object module{};
-  if (_dl_find_object(reinterpret_cast<void*>(libuv->uv_run), &module) == 0) {
-    libuv->code_start = module.dlfo_map_start;
-    libuv->code_end = module.dlfo_map_end;
-  }
+  std::tie(libuv->code_start, libuv->code_end) = platform::extent_of_module(reinterpret_cast<void*>(libuv->uv_run));
   return libuv;
 }
 

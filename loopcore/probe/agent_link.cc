@@ -231,12 +231,12 @@ bool AgentLink::serve_request() {
     socket_.reset();
     return false;
   }
-  const bool is_glance = request.kind == segment::RequestKind::kGlance;
-  const bool wants_stack = is_glance || request.kind == segment::RequestKind::kSample;
+  const bool must_be_now = request.kind == segment::RequestKind::kSampleNow;
+  const bool wants_stack = must_be_now || request.kind == segment::RequestKind::kSample;
   for (const Entry entry : entries_) {
     if (entry.publication->segment->identity.loop_number != request.loop_number) continue;
     if (request.kind == segment::RequestKind::kMeasureAcceptQueue) measure_accept_queue(*entry.publication);
-    if (wants_stack) entry.publication->sampler.sample({connection_, true}, is_glance);
+    if (wants_stack) entry.publication->sampler.sample({connection_, true}, must_be_now);
   }
   return wants_stack;
 }

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "loopcore/segment/descriptor.h"
 #include "loopcore/segment/handshake.h"
+#include "loopcore/terms/descriptor.h"
 
 namespace loopcore {
 

@@ -6,7 +6,7 @@
 
 #include <utility>
 
-#include "loopcore/segment/descriptor.h"
+#include "loopcore/terms/descriptor.h"
 
 namespace loopcore {
 

@@ -8,17 +8,11 @@
 #include <cstdint>
 #include <span>
 
+#include "loopcore/terms/platform.h"
+
 // NOLINTBEGIN(performance-no-int-to-ptr): ELF describes a loaded module in integers
 namespace loopcore {
 namespace {
-
-#if defined(__x86_64__)
-constexpr bool is_import(std::uint64_t type) { return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT; }
-#elif defined(__aarch64__)
-constexpr bool is_import(std::uint64_t type) { return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT; }
-#else
-#error "loopcore supports x86-64 and AArch64"
-#endif
 
 class Module {
  public:
@@ -38,7 +32,7 @@ class Module {
     bool patched = false;
     for (const auto relocations : {relocations(DT_JMPREL, DT_PLTRELSZ), relocations(DT_RELA, DT_RELASZ)}) {
       for (const auto& relocation : relocations) {
-        if (!is_import(ELF64_R_TYPE(relocation.r_info))) continue;
+        if (!platform::is_import(ELF64_R_TYPE(relocation.r_info))) continue;
         if (symbol != strings + symbols[ELF64_R_SYM(relocation.r_info)].st_name) continue;
         auto* slot = reinterpret_cast<void**>(base_ + relocation.r_offset);
         if (void* current = __atomic_load_n(slot, __ATOMIC_ACQUIRE); current != replacement) {

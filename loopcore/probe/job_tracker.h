@@ -38,17 +38,17 @@ class JobTracker {
     libuv_private::Job& job = request.work_req;
     if (libuv_private::delivery(job) == nullptr) return;  // io_uring has taken it, not the pool.
     queued(queued_at);
-    Note& note = note_of<Request>(job);
-    note = {this, queued_at, nullptr, std::exchange(libuv_private::delivery(job), &deliver<Request>), false, false};
-    libuv_private::replace_work(request, &work<Request>, note.work);
+    JobRecord& record = record_of<Request>(job);
+    record = {this, queued_at, nullptr, std::exchange(libuv_private::delivery(job), &deliver<Request>), false, false};
+    libuv_private::replace_work(request, &work<Request>, record.work);
     // A free thread may have got to it before its work was replaced.
-    if (libuv_private::is_taken(job)) note.start();
+    if (libuv_private::is_taken(job)) record.start();
   }
 
  private:
   static constexpr auto kRelaxed = std::memory_order_relaxed;
 
-  struct __attribute__((may_alias)) Note {
+  struct __attribute__((may_alias)) JobRecord {
     JobTracker* tracker;
     Instant queued_at;
     void (*work)(libuv_private::Job*);
@@ -62,29 +62,29 @@ class JobTracker {
   };
 
   template <class Request>
-  static Note& note_of(libuv_private::Job& job) {
-    return libuv_private::spare_words<Note, Request>(job);
+  static JobRecord& record_of(libuv_private::Job& job) {
+    return libuv_private::spare_words<JobRecord, Request>(job);
   }
 
   template <class Request>
   static void work(libuv_private::Job* job) {
     libuv_private::see_replacement(*job);
-    Note& note = note_of<Request>(*job);
-    note.start();
-    note.work(job);
-    note.has_finished = true;
-    note.tracker->finished();
+    JobRecord& record = record_of<Request>(*job);
+    record.start();
+    record.work(job);
+    record.has_finished = true;
+    record.tracker->finished();
   }
 
   template <class Request>
   static void deliver(libuv_private::Job* job, int status) {
-    const Note note = note_of<Request>(*job);
-    if (!note.has_started) {
-      note.tracker->cancelled();
-    } else if (!note.has_finished) {
-      note.tracker->finished();
+    const JobRecord record = record_of<Request>(*job);
+    if (!record.has_started) {
+      record.tracker->cancelled();
+    } else if (!record.has_finished) {
+      record.tracker->finished();
     }
-    note.deliver(job, status);
+    record.deliver(job, status);
   }
 
   segment::QueueGauge& depth() { return segment_.queues[segment::Queue::kThreadPool]; }

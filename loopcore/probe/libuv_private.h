@@ -127,15 +127,15 @@ inline bool will_stop(uv_loop_t& loop) {
 // ---- Timers
 
 /// What the probe knows of a timer's arming, in the timer's spare words. Valid while its callback is displaced.
-struct __attribute__((may_alias)) TimerNote {
+struct __attribute__((may_alias)) TimerArming {
   Nanos delay;
   void* displaced_callback;
   Instant due;
   std::uint64_t arming;
 };
-static_assert(sizeof(TimerNote) == sizeof(uv_timer_t::u));
+static_assert(sizeof(TimerArming) == sizeof(uv_timer_t::u));
 
-inline TimerNote& note(uv_timer_t& timer) { return *reinterpret_cast<TimerNote*>(&timer.u); }
+inline TimerArming& last_arming(uv_timer_t& timer) { return *reinterpret_cast<TimerArming*>(&timer.u); }
 /// Differs each time that a timer is armed.
 inline std::uint64_t arming(const uv_timer_t& timer) { return timer.start_id; }
 inline std::uint64_t armings(const uv_loop_t& loop) { return loop.timer_counter; }
@@ -307,11 +307,11 @@ inline void see_replacement(Job& job) { (void)__atomic_load_n(&job.work, __ATOMI
 inline auto& delivery(Job& job) { return job.done; }
 
 /// Words of the job's request that libuv never uses.
-template <class Note, class Request>
-Note& spare_words(Job& job) {
-  static_assert(sizeof(Note) <= sizeof(Request::reserved));
+template <class JobRecord, class Request>
+JobRecord& spare_words(Job& job) {
+  static_assert(sizeof(JobRecord) <= sizeof(Request::reserved));
   auto* request = reinterpret_cast<Request*>(reinterpret_cast<char*>(&job) - offsetof(Request, work_req));
-  return *reinterpret_cast<Note*>(request->reserved);
+  return *reinterpret_cast<JobRecord*>(request->reserved);
 }
 
 inline uv_loop_t& loop_of(const Job& job) { return *job.loop; }

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <string_view>
 
-#include "loopcore/segment/descriptor.h"
+#include "loopcore/terms/descriptor.h"
 
 namespace loopcore {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "loopcore/segment/time.h"
+#include "loopcore/terms/time.h"
 
 namespace loopcore {
 

@@ -12,8 +12,8 @@ namespace {
 
 namespace uv = libuv_private;
 
-/// How far into a wait a census that could not be afforded is made up for.
-constexpr int kOwedCensusAfterMs = 100;
+/// How far into a wait a count of handles that could not be afforded is made up for.
+constexpr int kOwedCountAfterMs = 100;
 
 /// Its address tells this copy of the probe from any other.
 char this_copy;
@@ -36,9 +36,9 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
   recorder_.queue(Queue::kReadyIo).set(0);
   if (uv::is_known(libuv_.uv_version())) {
     tracker_.emplace(libuv_, loop, recorder_, clock(), marks_callbacks_);
-    census_.emplace(libuv_, loop, publication_, !options.host_reports_jobs);
+    handle_counter_.emplace(libuv_, loop, publication_, !options.host_reports_jobs);
     if (options.host_reports_jobs) jobs_.emplace(segment());
-    census_->take(clock().now(), 0);
+    handle_counter_->take(clock().now(), 0);
     identity.abilities |=
         segment::kPhaseTimes | segment::kCallbackTimes | segment::kHandleCounts | segment::kThreadPoolWait;
     if (marks_callbacks_) identity.abilities |= segment::kTimerLateness;
@@ -114,7 +114,7 @@ void LoopProbe::cover_new_work() {
 bool LoopProbe::park(Instant until) {
   const Instant at = clock().now();
   if (!recorder_.is_busy() || until <= at) return false;
-  if (census_) census_->take_if_affordable(at, tracker_->handles_closed());
+  if (handle_counter_) handle_counter_->take_if_affordable(at, tracker_->handles_closed());
   if (publication_.listeners.measure()) return false;
   recorder_.park(at, until);
   return true;
@@ -154,13 +154,13 @@ int LoopProbe::observe_poll(const PollCall& call) {
   if (is_first || has_run_callbacks_) recorder_.poll(at, !is_first);
 
   const bool will_wait = call.timeout_ms != 0;
-  const bool census_owed =
-      census_ && (is_first || will_wait) && !census_->take_if_affordable(at, tracker_->handles_closed());
+  const bool count_is_owed = handle_counter_ && (is_first || will_wait) &&
+                             !handle_counter_->take_if_affordable(at, tracker_->handles_closed());
   int ready = 0;
   if (will_wait) {
     recorder_.queue(Queue::kReadyIo).set(0);
     recorder_.begin_wait(at, uv::loop_time(loop_));
-    ready = wait(call, census_owed);
+    ready = wait(call, count_is_owed);
   } else {
     ready = call.make(0);
   }
@@ -176,12 +176,12 @@ int LoopProbe::observe_poll(const PollCall& call) {
 }
 
 /// A loop that falls quiet must not keep showing the counts of its last busy moment. libuv sees one wait either way.
-int LoopProbe::wait(const PollCall& call, bool census_owed) {
+int LoopProbe::wait(const PollCall& call, bool count_is_owed) {
   const bool is_endless = call.timeout_ms < 0;
-  if (!census_owed || (!is_endless && call.timeout_ms <= kOwedCensusAfterMs)) return call.make(call.timeout_ms);
-  if (const int ready = call.make(kOwedCensusAfterMs); ready != 0) return ready;
-  census_->take(clock().now(), tracker_->handles_closed());
-  return call.make(is_endless ? -1 : call.timeout_ms - kOwedCensusAfterMs);
+  if (!count_is_owed || (!is_endless && call.timeout_ms <= kOwedCountAfterMs)) return call.make(call.timeout_ms);
+  if (const int ready = call.make(kOwedCountAfterMs); ready != 0) return ready;
+  handle_counter_->take(clock().now(), tracker_->handles_closed());
+  return call.make(is_endless ? -1 : call.timeout_ms - kOwedCountAfterMs);
 }
 
 }  // namespace loopcore

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "loopcore/probe/agent_link.h"
-#include "loopcore/probe/census.h"
+#include "loopcore/probe/handle_counter.h"
 #include "loopcore/probe/job_tracker.h"
 #include "loopcore/probe/libuv.h"
 #include "loopcore/probe/phase_tracker.h"
@@ -77,7 +77,7 @@ class LoopProbe final : private PollObserver {
   void note_thread();
   void set_running(bool running);
   int observe_poll(const PollCall& call) override;
-  int wait(const PollCall& call, bool census_owed);
+  int wait(const PollCall& call, bool count_is_owed);
 
   Libuv libuv_;
   uv_loop_t& loop_;
@@ -85,7 +85,7 @@ class LoopProbe final : private PollObserver {
   Publication publication_;
   Recorder& recorder_ = publication_.recorder;
   std::optional<PhaseTracker> tracker_;
-  std::optional<Census> census_;
+  std::optional<HandleCounter> handle_counter_;
   std::optional<JobTracker> jobs_;
 
   uv_prepare_t before_poll_{};

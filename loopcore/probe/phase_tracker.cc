@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "loopcore/probe/attach_error.h"
-#include "loopcore/segment/descriptor.h"
+#include "loopcore/terms/descriptor.h"
 
 namespace loopcore {
 namespace {
@@ -20,10 +20,10 @@ constexpr Nanos kAboutToFire = 2ms;
 PhaseTracker* tracker_of(uv_loop_t& loop) { return static_cast<PhaseTracker*>(uv::tracker(loop)); }
 
 template <class Handle>
-bool displace(Handle& handle, void (*stand_in)(Handle*)) {
+bool displace(Handle& handle, void (*wrapper)(Handle*)) {
   auto& callback = uv::callback(handle);
-  if (callback == stand_in) return false;
-  uv::displaced_callback(handle) = reinterpret_cast<void*>(std::exchange(callback, stand_in));
+  if (callback == wrapper) return false;
+  uv::displaced_callback(handle) = reinterpret_cast<void*>(std::exchange(callback, wrapper));
   return true;
 }
 
@@ -33,17 +33,17 @@ auto displaced(Handle& handle) {
 }
 
 template <class Handle>
-void restore(uv_handle_t& any, void (*stand_in)(Handle*)) {
+void restore(uv_handle_t& any, void (*wrapper)(Handle*)) {
   auto& handle = reinterpret_cast<Handle&>(any);
-  if (uv::callback(handle) == stand_in) uv::callback(handle) = displaced(handle);
+  if (uv::callback(handle) == wrapper) uv::callback(handle) = displaced(handle);
 }
 
 }  // namespace
 
-// ---- Stand-ins. The callback may free its handle or detach the probe, so both are looked up anew after it.
+// ---- Wrappers. The callback may free its handle or detach the probe, so both are looked up anew after it.
 
 template <class Handle>
-void PhaseTracker::stand_in(Handle* handle) {
+void PhaseTracker::wrapper(Handle* handle) {
   constexpr bool kIsCheck = std::is_same_v<Handle, uv_check_t>;
   uv_loop_t& loop = *handle->loop;
   tracker_of(loop)->before(kIsCheck ? Phase::kCheck : Phase::kIdlePrepare);
@@ -55,7 +55,7 @@ void PhaseTracker::stand_in(Handle* handle) {
 }
 
 template <>
-void PhaseTracker::stand_in(uv_timer_t* handle) {
+void PhaseTracker::wrapper(uv_timer_t* handle) {
   uv_loop_t& loop = *handle->loop;
   tracker_of(loop)->before_timer(*handle);
   displaced (*handle)(handle);
@@ -63,7 +63,7 @@ void PhaseTracker::stand_in(uv_timer_t* handle) {
 }
 
 template <>
-void PhaseTracker::stand_in(uv_handle_t* handle) {
+void PhaseTracker::wrapper(uv_handle_t* handle) {
   uv_loop_t& loop = *handle->loop;
   const bool is_last = uv::next_closing(*handle) == nullptr;
   // A stream's cancelled writes run just before this, and one of them may have detached the probe.
@@ -112,11 +112,11 @@ PhaseTracker::~PhaseTracker() {
   uv::pending_link(pending_anchor_).unlink();
   uv::route_own_descriptor(loop_, nullptr);
   uv::visit_handles(loop_, [](uv_handle_t& handle) {
-    if (uv::is_closing(handle)) restore<uv_handle_t>(handle, &stand_in);
-    if (handle.type == UV_IDLE) restore<uv_idle_t>(handle, &stand_in);
-    if (handle.type == UV_PREPARE) restore<uv_prepare_t>(handle, &stand_in);
-    if (handle.type == UV_CHECK) restore<uv_check_t>(handle, &stand_in);
-    if (handle.type == UV_TIMER) restore<uv_timer_t>(handle, &stand_in);
+    if (uv::is_closing(handle)) restore<uv_handle_t>(handle, &wrapper);
+    if (handle.type == UV_IDLE) restore<uv_idle_t>(handle, &wrapper);
+    if (handle.type == UV_PREPARE) restore<uv_prepare_t>(handle, &wrapper);
+    if (handle.type == UV_CHECK) restore<uv_check_t>(handle, &wrapper);
+    if (handle.type == UV_TIMER) restore<uv_timer_t>(handle, &wrapper);
   });
 }
 
@@ -147,14 +147,13 @@ void PhaseTracker::end_own_callback() {
 template <class Handle>
 void PhaseTracker::displace_started() {
   // Newly started handles come first, so the walk ends at the first that is displaced already or is the probe's own.
-  uv::visit_started<Handle>(loop_,
-                            [](Handle& handle) { return !uv::is_hidden(handle) && displace(handle, &stand_in); });
+  uv::visit_started<Handle>(loop_, [](Handle& handle) { return !uv::is_hidden(handle) && displace(handle, &wrapper); });
 }
 
 void PhaseTracker::after_check() {
   std::int32_t closing = 0;
   for (uv_handle_t* handle = uv::first_closing(loop_); handle != nullptr; handle = uv::next_closing(*handle)) {
-    displace(*handle, &stand_in);
+    displace(*handle, &wrapper);
     ++closing;
   }
   end_own_callback();
@@ -183,17 +182,17 @@ void PhaseTracker::leave_if_stopping() {
 // ---- Timers
 
 void PhaseTracker::displace_timer(uv_timer_t& timer) {
-  uv::TimerNote& note = uv::note(timer);
-  if (!displace(timer, &stand_in) && note.arming == uv::arming(timer)) return;
-  note.arming = uv::arming(timer);
-  note.due = uv::expiry(timer);
-  note.delay = segment::kUnknownDelay;
+  uv::TimerArming& last = uv::last_arming(timer);
+  if (!displace(timer, &wrapper) && last.arming == uv::arming(timer)) return;
+  last.arming = uv::arming(timer);
+  last.due = uv::expiry(timer);
+  last.delay = segment::kUnknownDelay;
 }
 
 void PhaseTracker::timer_armed(uv_timer_t& timer, std::uint64_t delay_ms) {
   displace_timer(timer);
-  uv::note(timer).delay = uv::delay_of(delay_ms);
-  uv::note(timer).due = clock_.now() + uv::note(timer).delay;
+  uv::last_arming(timer).delay = uv::delay_of(delay_ms);
+  uv::last_arming(timer).due = clock_.now() + uv::last_arming(timer).delay;
   recorder_.queue(Queue::kTimers).set(static_cast<std::int32_t>(uv::armed_timers(loop_)));
 }
 
@@ -210,13 +209,13 @@ void PhaseTracker::displace_due_timers() {
 void PhaseTracker::before_timer(uv_timer_t& timer) {
   before(Phase::kTimers);
   if (!marks_callbacks_) return;
-  uv::TimerNote& note = uv::note(timer);
-  recorder_.timer_fired(note.due, note.delay);
+  uv::TimerArming& last = uv::last_arming(timer);
+  recorder_.timer_fired(last.due, last.delay);
   if (uv::repeat(timer) == 0ms) return;
   // libuv has just armed it again.
-  note.arming = uv::arming(timer);
-  note.delay = uv::repeat(timer);
-  note.due = recorder_.callback_since() + note.delay;
+  last.arming = uv::arming(timer);
+  last.delay = uv::repeat(timer);
+  last.due = recorder_.callback_since() + last.delay;
 }
 
 void PhaseTracker::after_timer() {

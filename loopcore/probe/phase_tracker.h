@@ -14,7 +14,7 @@ namespace loopcore {
 
 /// Tells the recorder where an unpatched libuv is in its iteration, without changing what runs or in which order.
 ///
-/// Idle, prepare, check, timer and close callbacks are displaced by stand-ins that mark their phase and call them.
+/// Idle, prepare, check, timer and close callbacks are replaced by wrappers that mark their phase and call them.
 /// Pending callbacks and I/O events have no callback to displace, so markers are put between them. After each piece of
 /// the program's code, the tracker does the same to whatever that code started.
 class PhaseTracker {
@@ -41,7 +41,7 @@ class PhaseTracker {
 
  private:
   template <class Handle>
-  static void stand_in(Handle* handle);
+  static void wrapper(Handle* handle);
   template <class Handle>
   void displace_started();
   void displace_timer(uv_timer_t& timer);

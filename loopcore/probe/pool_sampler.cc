@@ -19,19 +19,19 @@ constexpr Nanos kWanted{-2};
 }  // namespace
 
 PoolSampler::PoolSampler(const Libuv& libuv, segment::Segment& segment) : libuv_(libuv), owner_(getpid()) {
-  for (Canary* canary : {&ordinary_, &lookup_}) {
-    libuv_private::make_job_sink(canary->sink);
-    canary->segment = &segment;
+  for (TestJob* job : {&ordinary_, &lookup_}) {
+    libuv_private::make_job_sink(job->sink);
+    job->segment = &segment;
   }
 }
 
 PoolSampler::~PoolSampler() {
   if (getpid() != owner_) return;  // A forked child has none of the pool's threads.
-  for (Canary* canary : {&ordinary_, &lookup_}) {
-    if (canary->collect()) continue;
+  for (TestJob* job : {&ordinary_, &lookup_}) {
+    if (job->collect()) continue;
     // Either this takes the job out of the queue, or the job is running, and it is empty.
-    libuv_.uv_cancel(reinterpret_cast<uv_req_t*>(&canary->ordinary));
-    while (!canary->collect()) sched_yield();
+    libuv_.uv_cancel(reinterpret_cast<uv_req_t*>(&job->ordinary));
+    while (!job->collect()) sched_yield();
   }
 }
 
@@ -47,7 +47,7 @@ void PoolSampler::sample(Instant at, std::int64_t unfinished) {
 void PoolSampler::queue_ordinary(Instant at) {
   ordinary_.prepare(at);
   libuv_.uv_queue_work(
-      &ordinary_.sink, &ordinary_.ordinary, [](uv_work_t* job) { reinterpret_cast<Canary*>(job->loop)->started(); },
+      &ordinary_.sink, &ordinary_.ordinary, [](uv_work_t* job) { reinterpret_cast<TestJob*>(job->loop)->started(); },
       nullptr);
   // Alone in the queue, it may wait for a thread, but no job of the program does.
   if (libuv_private::has_company(ordinary_.ordinary)) {
@@ -68,12 +68,12 @@ void PoolSampler::queue_lookup(Instant at) {
   void (*unwanted)(libuv_private::Job*) = nullptr;
   libuv_private::replace_work(
       lookup_.lookup,
-      [](libuv_private::Job* job) { reinterpret_cast<Canary&>(libuv_private::loop_of(*job)).started(); }, unwanted);
+      [](libuv_private::Job* job) { reinterpret_cast<TestJob&>(libuv_private::loop_of(*job)).started(); }, unwanted);
   if (libuv_private::has_company(lookup_.lookup)) lookup_.behind_a_job();
 }
 
-/// True if the canary is free to be queued.
-bool PoolSampler::Canary::collect() {
+/// True if the job is free to be queued.
+bool PoolSampler::TestJob::collect() {
   if (in_pool && libuv_private::finished_jobs(sink) > 0) {
     libuv_private::empty_job_sink(sink);
     in_pool = false;
@@ -81,25 +81,25 @@ bool PoolSampler::Canary::collect() {
   return !in_pool;
 }
 
-void PoolSampler::Canary::prepare(Instant at) {
+void PoolSampler::TestJob::prepare(Instant at) {
   queued_at = at;
   wait = kNothingYet;
   in_pool = true;
 }
 
-void PoolSampler::Canary::started() {
+void PoolSampler::TestJob::started() {
   const Nanos waited = now() - queued_at;
   if (wait.exchange(waited) == kWanted) record(waited);
 }
 
-void PoolSampler::Canary::record(Nanos waited) {
+void PoolSampler::TestJob::record(Nanos waited) {
   segment->thread_pool_wait.observe_from_any_thread(waited);
   segment->pool.waited(waited);
   Instant own = queued_at;
   segment->pool.waiting_since.compare_exchange_strong(own, {});
 }
 
-void PoolSampler::Canary::behind_a_job() {
+void PoolSampler::TestJob::behind_a_job() {
   Instant none;
   segment->pool.waiting_since.compare_exchange_strong(none, queued_at);
   if (const Nanos waited = wait.exchange(kWanted); waited != kNothingYet) record(waited);

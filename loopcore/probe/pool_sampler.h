@@ -27,8 +27,8 @@ class PoolSampler {
   void sample(Instant at, std::int64_t unfinished);
 
  private:
-  struct Canary {
-    uv_loop_t sink;  // First, so that a job leads back to its canary.
+  struct TestJob {
+    uv_loop_t sink;  // First, so that a job leads back to its job.
     union {
       uv_work_t ordinary;
       uv_getnameinfo_t lookup;
@@ -51,8 +51,8 @@ class PoolSampler {
 
   const Libuv& libuv_;
   pid_t owner_;
-  Canary ordinary_{};
-  Canary lookup_{};  ///< DNS lookups have a queue of their own, and only half of the threads.
+  TestJob ordinary_{};
+  TestJob lookup_{};  ///< DNS lookups have a queue of their own, and only half of the threads.
   Instant last_sample_;
   std::int64_t unfinished_before_ = 0;
 };

@@ -34,22 +34,6 @@ Instant asked_at;
 timer_t timer;
 Copy copy;
 
-void read_registers(const mcontext_t& machine, segment::NativeStack& stack) {
-#if defined(__x86_64__)
-  std::size_t number = 0;
-  for (const int index : {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8, REG_R9,
-                          REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15}) {
-    stack.registers[number++] = static_cast<std::uint64_t>(machine.gregs[index]);
-  }
-  stack.pc = static_cast<std::uint64_t>(machine.gregs[REG_RIP]);
-#else
-  std::copy(std::begin(machine.regs), std::end(machine.regs), stack.registers.begin());
-  stack.registers[segment::NativeStack::kStackPointer] = machine.sp;
-  stack.pc = machine.pc;
-#endif
-  stack.has_all_registers = 1;
-}
-
 void on_signal(int /*number*/, siginfo_t* /*info*/, void* context) {
   if (pid_t self = gettid(); !turn.compare_exchange_strong(self, kCopying)) return;
   const int programs_error = errno;
@@ -58,9 +42,9 @@ void on_signal(int /*number*/, siginfo_t* /*info*/, void* context) {
   if (const auto header = sample_header(*owner, segment::MessageKind::kNativeStack)) {
     segment::NativeStack& stack = copy.stack;
     stack.header = *header;
-    read_registers(static_cast<ucontext_t*>(context)->uc_mcontext, stack);
-    copy.size =
-        read_own_memory(stack.registers[segment::NativeStack::kStackPointer], stack.bytes.data(), stack.bytes.size());
+    stack.pc = platform::read_registers(static_cast<ucontext_t*>(context)->uc_mcontext, stack.registers);
+    stack.has_all_registers = 1;
+    copy.size = read_own_memory(stack.registers[platform::kStackPointer], stack.bytes.data(), stack.bytes.size());
     copy.is_unreadable = copy.size == 0;
   }
   errno = programs_error;
@@ -102,13 +86,13 @@ bool ask(pid_t thread, segment::Segment& segment) {
   if (owner != nullptr && now() - asked_at < kPatience) return owner == &segment;
   if (owner != nullptr) release();
   const bool is_taken = may_be_blocked(thread) || !has_the_signal();
-  note_hindrance(segment, segment::kSignalTaken, is_taken);
+  report_check(segment, segment::kSignalTaken, is_taken);
   if (is_taken) return false;
 
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = kSignal;
-  event._sigev_un._tid = thread;
+  platform::set_thread(event, thread);
   // The kernel's name for a thread's CPU clock. pthread_getcpuclockid would need the thread to be still alive.
   const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3U | 6U);
   if (timer_create(clock, &event, &timer) != 0) return false;
@@ -126,7 +110,7 @@ bool is_pending(const segment::Segment& segment) { return owner == &segment; }
 const Copy* collect(segment::Segment& segment) {
   if (owner != &segment) return nullptr;
   const bool is_copied = turn == kCopied;
-  if (is_copied) note_hindrance(segment, segment::kUnreadableMemory, copy.is_unreadable);
+  if (is_copied) report_check(segment, segment::kUnreadableMemory, copy.is_unreadable);
   if (is_copied || now() - asked_at >= kPatience) release();
   return is_copied && copy.size > 0 ? &copy : nullptr;
 }

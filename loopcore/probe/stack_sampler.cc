@@ -35,7 +35,7 @@ void StackSampler::open_system_call_file() {
   thread_ = static_cast<pid_t>(segment_.progress.thread.load());
   const std::string path = "/proc/self/task/" + std::to_string(thread_) + "/syscall";
   system_call_file_.reset(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
-  note_hindrance(segment_, segment::kNoProc, system_call_file_.get() < 0);
+  report_check(segment_, segment::kNoProc, system_call_file_.get() < 0);
 }
 
 /// The file says "running", or: the call's number, its six arguments, the stack pointer and the pc. In a page fault the
@@ -54,17 +54,18 @@ std::optional<Sleep> StackSampler::read_sleep() {
   return sleep;
 }
 
-void StackSampler::sample(const Outbox& outbox, bool is_glance) {
+void StackSampler::sample(const Outbox& outbox, bool must_be_now) {
   if (thread_ != static_cast<pid_t>(segment_.progress.thread.load())) open_system_call_file();
-  const auto header = sample_header(segment_, MessageKind::kPulse);
+  const auto header = sample_header(segment_, MessageKind::kSampleReply);
   if (!header) return;
   const std::optional<Sleep> sleep = read_sleep();
   const bool is_in_debugger = sleep && source_ != nullptr && source_->is_in_debugger(*sleep);
-  outbox.send(segment::Pulse{*header, sleep ? sleep->system_call : segment::Pulse::kNone, is_in_debugger ? 1U : 0U});
+  outbox.send(segment::SampleReply{*header, sleep ? sleep->system_call : segment::SampleReply::kNone,
+                                   is_in_debugger ? 1U : 0U});
 
   if (is_in_debugger) return;
   if (source_ != nullptr && source_->ask()) {
-    if (is_glance) source_->glance(outbox);
+    if (must_be_now) source_->sample_now(outbox);
   } else if (sleep) {
     sample_sleeper(*sleep);
   } else {
@@ -78,9 +79,9 @@ void StackSampler::sample_sleeper(const Sleep& sleep) {
   const auto stack = std::make_shared<NativeStack>();
   stack->header = *header;
   stack->pc = sleep.pc;
-  stack->registers[NativeStack::kStackPointer] = sleep.stack_pointer;
+  stack->registers[platform::kStackPointer] = sleep.stack_pointer;
   const std::size_t size = read_own_memory(sleep.stack_pointer, stack->bytes.data(), stack->bytes.size());
-  note_hindrance(segment_, segment::kUnreadableMemory, size == 0);
+  report_check(segment_, segment::kUnreadableMemory, size == 0);
   const auto afterwards = sample_header(segment_, MessageKind::kNativeStack);
   if (read_sleep() == sleep && afterwards && afterwards->iteration_since == header->iteration_since) {
     send_stack(stack, size);

@@ -19,7 +19,7 @@ class StackSampler {
   explicit StackSampler(segment::Segment& segment);
 
   void set_source(StackSource* source) { source_ = source; }
-  void sample(const Outbox& outbox, bool is_glance);
+  void sample(const Outbox& outbox, bool must_be_now);
   /// Sends the stacks that have arrived since. True if one may still come.
   bool collect(const Outbox& outbox);
   /// Before the segment goes.

@@ -30,11 +30,11 @@ inline std::optional<segment::SampleHeader> sample_header(const segment::Segment
   return segment::SampleHeader{kind, segment.identity.loop_number, activity.since, at};
 }
 
-inline void note_hindrance(segment::Segment& segment, segment::Hindrance hindrance, bool holds) {
-  if (holds) {
-    segment.hindrances |= hindrance;
+inline void report_check(segment::Segment& segment, segment::FailedCheck check, bool has_failed) {
+  if (has_failed) {
+    segment.failed_checks |= check;
   } else {
-    segment.hindrances &= ~std::uint64_t{hindrance};
+    segment.failed_checks &= ~std::uint64_t{check};
   }
 }
 
@@ -45,7 +45,7 @@ class StackSource {
   /// Asks for one. False if the host's code is not running, so that only a native stack can say anything.
   virtual bool ask() = 0;
   /// Follows ask() if the stack must be of this moment, even though a short native call is holding up the answer.
-  virtual void glance(const Outbox& outbox) = 0;
+  virtual void sample_now(const Outbox& outbox) = 0;
   /// Sends what has come of that. True if something may still come.
   virtual bool collect(const Outbox& outbox) = 0;
   [[nodiscard]] virtual bool is_in_debugger(const Sleep& sleep) const = 0;

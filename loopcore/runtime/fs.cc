@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "loopcore/segment/descriptor.h"
+#include "loopcore/terms/descriptor.h"
 
 namespace loopcore::fs {
 namespace {

@@ -18,9 +18,9 @@
 #include <string>
 #include <string_view>
 
-#include "loopcore/segment/descriptor.h"
 #include "loopcore/segment/layout.h"
 #include "loopcore/segment/samples.h"
+#include "loopcore/terms/descriptor.h"
 
 namespace loopcore::segment {
 
@@ -86,7 +86,7 @@ enum class RequestKind : std::uint32_t {
   kMeasureAcceptQueue,
   kSample,
   /// A sample of a loop that is moving on, so that it counts only if it is of this very moment.
-  kGlance,
+  kSampleNow,
 };
 
 struct Request {

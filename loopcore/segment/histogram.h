@@ -6,23 +6,11 @@
 #include <cstdint>
 
 #include "loopcore/segment/ring.h"
-#include "loopcore/segment/time.h"
+#include "loopcore/terms/terms.h"
 
 namespace loopcore::segment {
 
-using namespace std::chrono_literals;
-
-/// Inclusive upper bounds. Sixteen keep a loop under 400 Prometheus series.
-inline constexpr std::array<Nanos, 16> kBucketBounds{25us, 100us, 250us, 500us, 1ms,   2500us, 5ms,    10ms,
-                                                     25ms, 50ms,  100ms, 250ms, 500ms, 1s,     2500ms, 10s};
-inline constexpr std::size_t kBuckets = kBucketBounds.size() + 1;
-
-/// Searches upwards, because nearly every value on a busy loop is in the first bucket.
-constexpr std::size_t bucket_of(Nanos value) {
-  std::size_t bucket = 0;
-  while (bucket < kBucketBounds.size() && value > kBucketBounds[bucket]) ++bucket;
-  return bucket;
-}
+using namespace terms;
 
 /// For a word with one writer, which needs no locked instruction.
 inline void add(Word& word, std::uint64_t amount) {

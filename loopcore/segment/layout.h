@@ -9,7 +9,7 @@
 // Who writes what:
 //   Segment::identity    the probe, before it passes the segment on
 //   Segment::control     the agent
-//   Segment::notes       the agent; a later agent reads them to carry on where an earlier one stopped
+//   Segment::agent_state       the agent; a later agent reads it to carry on where an earlier one stopped
 //   the peaks            raised by the probe, taken and zeroed by the agent
 //   everything else      the probe, on the loop's thread unless a field says otherwise
 //
@@ -27,65 +27,11 @@
 #include "loopcore/segment/histogram.h"
 #include "loopcore/segment/ring.h"
 #include "loopcore/segment/text.h"
-#include "loopcore/segment/time.h"
 
 namespace loopcore::segment {
 
 inline constexpr std::uint64_t kMagic = 0x706f6373706f6f6c;  // "loopscop"
 inline constexpr std::uint32_t kVersion = 3;
-
-enum class Phase : std::uint8_t { kTimers, kPending, kIdlePrepare, kPoll, kCheck, kClose, kStartup };
-inline constexpr std::size_t kPhases = 7;
-
-enum class Queue : std::uint8_t {
-  kTimers,
-  kImmediates,
-  kNextTick,
-  kMicrotasks,
-  kPending,
-  kReadyIo,
-  kClosing,
-  kThreadPool,
-  kAccept,
-};
-inline constexpr std::size_t kQueues = 9;
-
-/// Indexed by libuv's uv_handle_type.
-inline constexpr std::size_t kHandleTypes = 18;
-
-/// An array indexed by an enumeration.
-template <class Key, class Value, std::size_t Size>
-struct Table : std::array<Value, Size> {
-  using std::array<Value, Size>::operator[];
-  constexpr Value& operator[](Key key) { return (*this)[static_cast<std::size_t>(key)]; }
-  constexpr const Value& operator[](Key key) const { return (*this)[static_cast<std::size_t>(key)]; }
-};
-template <class Value>
-using PerPhase = Table<Phase, Value, kPhases>;
-template <class Value>
-using PerQueue = Table<Queue, Value, kQueues>;
-
-/// Bits of Identity::abilities. A figure that a host cannot give is absent, never zero.
-enum Ability : std::uint32_t {
-  kPhaseTimes = 1U << 0U,
-  kCallbackTimes = 1U << 1U,
-  kTimerLateness = 1U << 2U,
-  kHandleCounts = 1U << 3U,
-  kThreadPoolWait = 1U << 4U,
-  kGcPauses = 1U << 5U,
-  kQueueWaits = 1U << 6U,  ///< Of kImmediates, kNextTick and kMicrotasks.
-};
-
-/// Bits of Segment::hindrances: what a self-test has found that the probe cannot do here.
-enum Hindrance : std::uint32_t {
-  kNoProc = 1U << 0U,              ///< The thread's files in /proc cannot be opened.
-  kUnreadableMemory = 1U << 1U,    ///< process_vm_readv is denied.
-  kSignalTaken = 1U << 2U,         ///< The program handled or blocked SIGURG when it was last needed.
-  kUnknownHeap = 1U << 3U,         ///< V8's objects are not laid out as expected.
-  kUnknownHandover = 1U << 4U,     ///< Node's HTTP server did not hand over its first request as expected.
-  kUnknownAtomicsWait = 1U << 5U,  ///< A trial of Atomics.wait was not seen.
-  kUnknownDebugger = 1U << 6U,     ///< Node lacks the function in which it waits for a debugger.
-};
 
 struct Identity {
   std::uint64_t magic;
@@ -95,8 +41,6 @@ struct Identity {
   std::uint32_t is_main;
   Instant attached_at;
 };
-
-inline constexpr Nanos kDefaultStallThreshold = 100ms;
 
 /// The probe sets defaults, which hold until an agent writes its own values.
 struct Control {
@@ -211,9 +155,6 @@ struct Span {
   std::uint16_t unused;
 };
 
-/// Spans at least this long have a ring of their own, which time itself keeps from filling quickly, and a name.
-inline constexpr Nanos kLongSpan = 1ms;
-
 enum class ObstacleKind : std::uint8_t {
   kCallback,
   kPhase,
@@ -244,9 +185,6 @@ struct LateTimer {
   std::uint32_t unused;
 };
 
-/// libuv counts in whole milliseconds, so less than this is rounding.
-inline constexpr Nanos kLateTimer = 2ms;
-
 /// Written when a stall ends. One that is still open shows in Activity and Progress.
 struct Stall {
   Instant start;
@@ -271,7 +209,7 @@ struct Segment {
   PerQueue<QueueGauge> queues;        ///< kAccept is written by the helper thread, kThreadPool by the pool's too.
   Drained drained;
   PoolWatch pool;
-  std::atomic<std::uint64_t> hindrances;  ///< Written by the helper thread too.
+  std::atomic<std::uint64_t> failed_checks;  ///< Written by the helper thread too.
   std::array<std::atomic<std::uint32_t>, kHandleTypes> handles;
   Word listening_sockets;  ///< Of any kind.
 
@@ -289,7 +227,7 @@ struct Segment {
   Ring<Span, 512> long_spans;
   Ring<Span, 4096> brief_spans;
 
-  std::array<Word, 512> notes;
+  std::array<Word, 512> agent_state;
 };
 
 static_assert(sizeof(Identity) == 32 && sizeof(Activity) == 40 && sizeof(Progress) == 128);

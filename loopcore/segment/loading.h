@@ -14,7 +14,7 @@
 #include <span>
 #include <string_view>
 
-#include "loopcore/segment/descriptor.h"
+#include "loopcore/terms/descriptor.h"
 
 namespace loopcore::loading {
 

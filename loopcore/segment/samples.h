@@ -7,11 +7,20 @@
 #include <cstdint>
 
 #include "loopcore/segment/text.h"
-#include "loopcore/segment/time.h"
+#include "loopcore/terms/platform.h"
+#include "loopcore/terms/time.h"
 
 namespace loopcore::segment {
 
-enum class MessageKind : std::uint32_t { kOffer = 1, kTasks, kModule, kSourceMap, kPulse, kScriptStack, kNativeStack };
+enum class MessageKind : std::uint32_t {
+  kOffer = 1,
+  kTasks,
+  kModule,
+  kSourceMap,
+  kSampleReply,
+  kScriptStack,
+  kNativeStack
+};
 
 /// With a segment's memfd (kOffer), or with the process's /proc/self/task (kTasks). Through that folder the agent sees
 /// whether a thread runs, waits for a core, sleeps or is stopped, even from another PID namespace.
@@ -46,8 +55,8 @@ struct SampleHeader {
   Instant at;
 };
 
-/// The immediate answer to each kSample or kGlance request, if the loop is busy. A stack follows if one can be had.
-struct Pulse {
+/// The immediate answer to each kSample or kSampleNow request, if the loop is busy. A stack follows if one can be had.
+struct SampleReply {
   static constexpr std::int64_t kNone = -1;
   SampleHeader header;
   std::int64_t system_call = kNone;  ///< The one that the thread is asleep in.
@@ -85,18 +94,11 @@ struct ScriptStack {
 
 /// The packet ends after the last byte copied. The agent unwinds it, and keeps none of it.
 struct NativeStack {
-  static constexpr std::size_t kRegisters = 32;
-#if defined(__x86_64__)
-  static constexpr std::size_t kStackPointer = 7;
-#else
-  static constexpr std::size_t kStackPointer = 31;
-#endif
-
   SampleHeader header;
   std::uint64_t pc;
-  std::uint64_t has_all_registers;                  ///< Of a sleeping thread, only the stack pointer is known.
-  std::array<std::uint64_t, kRegisters> registers;  ///< By their DWARF numbers.
-  std::array<std::byte, 64 * 1024> bytes;           ///< From the stack pointer up.
+  std::uint64_t has_all_registers;  ///< Of a sleeping thread, only the stack pointer is known.
+  platform::Registers registers;
+  std::array<std::byte, 64 * 1024> bytes;  ///< From the stack pointer up.
 };
 
 inline constexpr std::size_t kLargestMessage = sizeof(NativeStack);

@@ -1,7 +1,7 @@
 # Each runs for ten seconds here. For longer: build-address/fuzz/NAME -len_control=0 -max_total_time=600 FOLDER
 foreach(name messages segment settings source_map)
   add_executable(fuzz_${name} ${name}.cc)
-  target_link_libraries(fuzz_${name} PRIVATE loopscope_model loopscope_settings)
+  target_link_libraries(fuzz_${name} PRIVATE loopscope_api loopscope_fleet loopscope_settings loopscope_text)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   set_target_properties(fuzz_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
   add_dependencies(unit_tests fuzz_${name})

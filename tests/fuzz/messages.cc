@@ -26,7 +26,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
   const Instant since{std::chrono::seconds{1}};
   watched.segment->activity.push({segment::State::kBusy, since});
-  watched.fleet.segment_offered(WatchedFleet::kId, watched.segment);
+  watched.offer();
   watched.fleet.tick();
   while (input.remaining_bytes() > 0) {
     const auto kind = static_cast<segment::MessageKind>(input.ConsumeIntegralInRange(2, 8));
@@ -35,7 +35,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     message.bytes += input.ConsumeRandomLengthString();
     message.bytes.resize(message.bytes.size() + 64 * std::size_t{input.ConsumeIntegral<std::uint8_t>()});
     if (input.ConsumeBool()) message.file = passed_file(open("/bin/true", O_RDONLY | O_CLOEXEC));
-    watched.fleet.evidence_received(WatchedFleet::kId, std::move(message));
+    if (kind == segment::MessageKind::kTasks) {
+      watched.fleet.tasks_received(WatchedFleet::kId, TaskFolder(message.file));
+    } else {
+      watched.fleet.evidence_received(WatchedFleet::kId, parse_evidence(message, watched.process.clock_ahead));
+    }
   }
   return 0;
 } catch (const loopscope::Refusal&) {

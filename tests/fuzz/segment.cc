@@ -15,7 +15,7 @@ constexpr std::array kParts{
     offsetof(Segment, identity),   offsetof(Segment, activity),    offsetof(Segment, progress),
     offsetof(Segment, queues),     offsetof(Segment, pool),        offsetof(Segment, phase_duration),
     offsetof(Segment, stalls),     offsetof(Segment, late_timers), offsetof(Segment, names),
-    offsetof(Segment, long_spans), offsetof(Segment, brief_spans), offsetof(Segment, notes)};
+    offsetof(Segment, long_spans), offsetof(Segment, brief_spans), offsetof(Segment, agent_state)};
 
 }  // namespace
 
@@ -23,16 +23,14 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace loopscope;
   FuzzedDataProvider input(data, size);
   WatchedFleet watched({.service_name = "fuzzed"});
-  SpanFeed::Subscription client(watched.fleet.feed(), {});
   const std::span bytes(reinterpret_cast<std::uint8_t*>(watched.segment.get()), sizeof(Segment));
   for (int round = 0; round < 4; ++round) {
     while (input.ConsumeIntegralInRange(0, 7) != 0) {
       const std::size_t at = input.PickValueInArray(kParts) + 8 * std::size_t{input.ConsumeIntegral<std::uint8_t>()};
       input.ConsumeData(&bytes[at], input.ConsumeIntegralInRange<std::size_t>(1, 64));
     }
-    if (round == 0) watched.fleet.segment_offered(WatchedFleet::kId, watched.segment);
+    if (round == 0) watched.offer();
     watched.fleet.tick();
-    if (const auto response = client.next({})) Checker::check(*response);
   }
   return 0;
 }

@@ -1,4 +1,4 @@
-#include "agent/model/fleet.h"
+#include "agent/fleet/fleet.h"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -30,10 +30,17 @@ class FleetTest : public testing::Test {
  protected:
   ConnectionId connect(FakeLoop& loop, uid_t uid = 1000) {
     ++last_id_;
-    fleet_->process_connected(last_id_, {.uid = uid, .instance = last_id_, .service_name = "shop"}, [](const auto&) {});
-    fleet_->segment_offered(last_id_, map_segment(loop.segment.descriptor()));
+    fleet_->process_connected(last_id_, {.uid = uid, .instance = last_id_, .service_name = "shop"}, [](auto...) {});
+    offer(last_id_, loop, uid);
     return last_id_;
   }
+
+  void offer(ConnectionId id, FakeLoop& loop, uid_t uid = 1000) {
+    fleet_->segment_offered(
+        id, {map_segment(loop.segment.descriptor()), {.uid = uid, .instance = id, .service_name = "shop"}});
+  }
+
+  std::vector<LoopSnapshot> slots() { return fleet_->snapshot(Counting::kBySlot, now())->loops; }
 
   void kill(ConnectionId id) {
     fleet_->process_leaving(id, now());
@@ -42,18 +49,19 @@ class FleetTest : public testing::Test {
 
   void restart_agent() {
     fleet_->tick();
-    fleet_.emplace(Thresholds{1h, 1h}, std::vector<Observer*>{});
+    fleet_.emplace(Thresholds{1h, 1h}, inbox_, [](const Event&) {});
   }
 
   using Iterations = std::map<std::string, std::uint64_t>;
   Iterations iterations() {
     Iterations by_slot;
-    const auto slots = fleet_->list_slots();
-    for (const auto& loop : slots.loops()) by_slot[std::to_string(loop.process()) + loop.loop()] = loop.iterations();
+    for (const auto& it : slots())
+      by_slot[std::to_string(it.loop->slot.process) + it.loop->slot.loop_name()] = it.totals.iterations;
     return by_slot;
   }
 
-  std::optional<Fleet> fleet_{std::in_place, Thresholds{1h, 1h}, std::vector<Observer*>{}};
+  Inbox inbox_;
+  std::optional<Fleet> fleet_{std::in_place, Thresholds{1h, 1h}, inbox_, [](const Event&) {}};
   ConnectionId last_id_ = 0;
 };
 
@@ -100,7 +108,7 @@ TEST_F(FleetTest, AReplacedWorkerTakesTheSameSlotWithoutATickBetween) {
   const ConnectionId id = connect(main);
   for (int generation = 0; generation < 20; ++generation) {
     FakeLoop worker(false);
-    fleet_->segment_offered(id, map_segment(worker.segment.descriptor()));
+    offer(id, worker);
     worker.iterate(2);
     worker.recorder.finish(now());
   }
@@ -131,9 +139,9 @@ TEST_F(FleetTest, StallsThatNoAgentReadAreCountedAsDropped) {
   FakeLoop loop;
   for (int i = 0; i < 300; ++i) loop.segment->stalls.push({.start = Instant{i * 3h}, .duration = 2h, .phases = {{2h}}});
   connect(loop);
-  const v1::Loop seen = fleet_->list_slots().loops(0);
-  EXPECT_EQ(seen.stall_duration().count(), 255U);
-  EXPECT_EQ(seen.dropped_events(), 45U);
+  const AgentTotals seen = slots().at(0).totals.agent;
+  EXPECT_EQ(seen.stall_duration.buckets.back(), 255U);
+  EXPECT_EQ(seen.dropped_events, 45U);
 }
 
 TEST_F(FleetTest, AScribbledSegmentHarmsNoOtherAndNoCounterGoesBack) {
@@ -142,20 +150,19 @@ TEST_F(FleetTest, AScribbledSegmentHarmsNoOtherAndNoCounterGoesBack) {
   honest.iterate(7);
   connect(honest);
   connect(scribbler);
-  const SpanFeed::Subscription client(fleet_->feed(), {});
+  fleet_->set_wishes({.spans = {{{}, 0ns}}});
   std::mt19937_64 random(3);
-  v1::Loop before;
+  Totals before{};
   for (int round = 0; round < 50; ++round) {
     for (auto& word : std::span(reinterpret_cast<std::uint64_t*>(&*scribbler.segment), sizeof(segment::Segment) / 8)) {
       word = random() >> (random() % 64);
     }
-    const auto slots = fleet_->list_slots();
-    ASSERT_EQ(slots.loops(0).iterations(), 7U);
-    const v1::Loop& after = slots.loops(1);
-    ASSERT_GE(after.iterations(), before.iterations());
-    ASSERT_GE(after.busy_seconds(), before.busy_seconds());
-    ASSERT_GE(after.dropped_events(), before.dropped_events());
-    ASSERT_GE(after.stall_duration().sum_seconds(), before.stall_duration().sum_seconds());
+    ASSERT_EQ(slots().at(0).totals.iterations, 7U);
+    const Totals after = slots().at(1).totals;
+    ASSERT_GE(after.iterations, before.iterations);
+    ASSERT_GE(after.agent.busy_nanos, before.agent.busy_nanos);
+    ASSERT_GE(after.agent.dropped_events, before.agent.dropped_events);
+    ASSERT_GE(after.agent.stall_duration.sum_nanos, before.agent.stall_duration.sum_nanos);
     before = after;
   }
 }

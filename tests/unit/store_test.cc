@@ -17,6 +17,7 @@ class StoreTest : public testing::Test {
     incident.set_duration_seconds(seconds);
     incident.mutable_start_time()->set_seconds(count_);
     incident.mutable_culprit()->set_function(culprit);
+    incident.set_group(culprit);
     incident.set_summary(std::string(4000, 'x'));
     database_.put({&incident, 1}, "agent");
     database_.prune(retention);
@@ -75,19 +76,19 @@ TEST(IncidentStore, AWriteThatAlwaysFailsHoldsUpNoOtherAndIsCounted) {
   ASSERT_NE(mkdtemp(folder.data()), nullptr);
   {
     IncidentStore store(folder, "agent", {}, [](const std::string&) {});
-    sqlite::Connection(folder + "/incidents.db", SQLITE_OPEN_READWRITE)
-        .script(
+    SQLite::Database(folder + "/incidents.db", SQLite::OPEN_READWRITE)
+        .exec(
             "CREATE TRIGGER refuse BEFORE INSERT ON incidents WHEN new.id = 'bad' BEGIN SELECT raise(ABORT, 'no'); "
             "END");
     v1::Incident incident;
     incident.set_state("ended");
     incident.set_id("bad");
-    store.incident_seen(incident);
+    store.add(incident);
     v1::AgentHealth health;
     for (int good = 1; health.dropped_incidents() == 0; ++good) {
       ASSERT_LE(good, IncidentStore::kMostFailures + 1);
       incident.set_id("good" + std::to_string(good));
-      store.incident_seen(incident);
+      store.add(incident);
       const auto count = [](IncidentDatabase& database) { return database.list({}).incidents_size(); };
       for (std::uint64_t writes = 0; store.read(count) < good;) ASSERT_TRUE(store.wait_for_writes(writes, 20s));
       store.describe(health);

@@ -1,44 +1,43 @@
-#include "agent/model/timeline.h"
+#include "agent/diagnosis/timeline.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
+
+#include "agent/api/messages.h"
 
 namespace loopscope {
 namespace {
 
 using namespace std::chrono_literals;
 
-const WallTime kTimelineStart{1000h};
+const Instant kTimelineStart{1000h};
 
 TEST(Timeline, KeepsTheLongestEventsInOrderAndSaysWhatIsMissing) {
-  Timeline timeline(kTimelineStart, 3);
-  WallTime at = kTimelineStart - 50ms;
+  TimelineBuilder timeline(kTimelineStart, 3);
+  Instant at = kTimelineStart - 50ms;
   for (const int ms : {40, 20, 3, 9, 2, 7, 4}) {
-    v1::Event event;
-    *event.mutable_start_time() = to_timestamp(std::exchange(at, at + ms * 1ms));
-    event.mutable_work()->set_duration_seconds(ms / 1000.0);
-    timeline.add(event);
+    timeline.add(Span{std::exchange(at, at + ms * 1ms), {WorkKind::kCallback, Phase::kPoll, ms * 1ms}});
   }
-  const v1::Timeline kept = timeline.until(at);
-  std::vector<double> lengths;
-  for (const v1::Event& event : kept.events()) lengths.push_back(event.work().duration_seconds());
-  EXPECT_EQ(lengths, (std::vector{0.020, 0.009, 0.007}));
-  EXPECT_EQ(kept.shortest_seconds(), 0.007);
+  const Timeline kept = timeline.until(at);
+  std::vector<Nanos> lengths;
+  for (const Span& span : kept.spans) lengths.push_back(span.work.duration);
+  EXPECT_EQ(lengths, (std::vector<Nanos>{20ms, 9ms, 7ms}));
+  EXPECT_EQ(kept.shortest, 7ms);
 }
 
 TEST(Timeline, CoarserDepthsAreNeverBelowTheTruthAndInventNoPeak) {
   std::mt19937 random(7);
   for (int round = 0; round < 50; ++round) {
-    Timeline timeline(kTimelineStart, 16);
+    TimelineBuilder timeline(kTimelineStart, 16);
     std::map<double, std::uint32_t> truth;
-    WallTime at = kTimelineStart;
+    Instant at = kTimelineStart;
     for (int i = 0; i < 200; ++i, at += 1ms * (1 + random() % 100)) {
       DepthReading reading{at, {}};
       truth[seconds(at - kTimelineStart)] = reading.highest[0] = 1 + random() % 1000;
       timeline.add(reading);
     }
-    const v1::QueueHistory kept = timeline.until(at).queues(0);
+    const v1::QueueHistory kept = to_message(timeline.until(at)).queues(0);
     EXPECT_LE(kept.depths_size(), 16);
     std::vector<std::uint32_t> peaks(static_cast<std::size_t>(kept.depths_size()));
     for (const auto& [offset, depth] : truth) {

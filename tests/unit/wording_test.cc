@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "agent/cli/settings.h"
-#include "exporters/text/phrases.h"
+#include "wording/phrases.h"
 
 namespace loopscope {
 namespace {
@@ -19,21 +19,21 @@ TEST(Settings, DurationsAsPeopleWriteThem) {
 
 TEST(Settings, Addresses) {
   EXPECT_EQ(parse_address(" [::1]:80 ").text(), "[::1]:80");
-  EXPECT_TRUE(parse_address("127.0.0.2:80").is_loopback());
-  EXPECT_FALSE(parse_address(":80").is_loopback());
-  EXPECT_FALSE(parse_address("127.example:80").is_loopback());
+  EXPECT_TRUE(is_loopback(parse_address("127.0.0.2:80")));
+  EXPECT_FALSE(is_loopback(parse_address(":80")));
+  EXPECT_FALSE(is_loopback(parse_address("127.example:80")));
   for (const char* text : {"80", "::1:80", "http://localhost:80", "localhost", "localhost:65536", "localhost:x"}) {
     EXPECT_THROW(parse_address(text), std::invalid_argument) << text;
   }
 }
 
 TEST(Phrases, DurationsRoundIntoTheRightUnit) {
-  EXPECT_EQ(text::duration(0.00099999), "1 ms");
-  EXPECT_EQ(text::duration(0.0052), "5.2 ms");
-  EXPECT_EQ(text::duration(0.1054), "105 ms");
-  EXPECT_EQ(text::duration(0.99999), "1 s");
-  EXPECT_EQ(text::duration(10), "10 s");
-  EXPECT_EQ(text::duration(179.7), "3 min 0 s");
+  EXPECT_EQ(wording::duration(0.00099999), "1 ms");
+  EXPECT_EQ(wording::duration(0.0052), "5.2 ms");
+  EXPECT_EQ(wording::duration(0.1054), "105 ms");
+  EXPECT_EQ(wording::duration(0.99999), "1 s");
+  EXPECT_EQ(wording::duration(10), "10 s");
+  EXPECT_EQ(wording::duration(179.7), "3 min 0 s");
 }
 
 TEST(Phrases, AnObstacleThatExplainsLittleIsOnlyPartlyBlamed) {
@@ -45,13 +45,13 @@ TEST(Phrases, AnObstacleThatExplainsLittleIsOnlyPartlyBlamed) {
   work.set_duration_seconds(0.012);
   work.set_overlap_seconds(0.012);
   work.set_callbacks(1200);
-  EXPECT_EQ(text::timer_sentence(timer),
+  EXPECT_EQ(wording::timer_sentence(timer),
             "a timer fired 30 ms late, partly because the check phase was busy for 12 ms with 1,200 callbacks");
 }
 
 TEST(Phrases, TerminalControlsAreEscapedAndLettersAreNot) {
-  EXPECT_EQ(text::printable("größe 名"), "größe 名");
-  EXPECT_EQ(text::printable("\x1b[2J\r\xc2\x9b"), R"(\x1b[2J\r\x9b)");
+  EXPECT_EQ(wording::printable("größe 名"), "größe 名");
+  EXPECT_EQ(wording::printable("\x1b[2J\r\xc2\x9b"), R"(\x1b[2J\r\x9b)");
 }
 
 }  // namespace

@@ -1,0 +1,47 @@
+#include "agent/api/messages.h"
+
+namespace loopscope {
+
+void add_gaps(const LoopSnapshot& snapshot, v1::Loop& loop) {
+  const LoopIdentity& identity = *snapshot.loop;
+  const auto add = [&loop](bool holds, const char* what, const std::string& why, const char* fix = "") {
+    if (!holds) return;
+    v1::Gap& gap = *loop.add_gaps();
+    gap.set_what(what);
+    gap.set_why(why);
+    gap.set_fix(fix);
+  };
+  const auto failed = [&](FailedCheck check) { return (snapshot.failed_checks & check) != 0; };
+  const bool is_node = identity.process.runtime == "node";
+
+  add(!identity.can(kPhaseTimes), "phases, callbacks, handles and the thread pool",
+      "the probe does not know libuv " + identity.process.libuv_version,
+      "Use libuv 1.44.2 to 1.52, or a newer loopscope.");
+  add(is_node && !identity.can(kTimerLateness), "timer lateness and the JavaScript queues",
+      "the probe could not reach Node's scheduler",
+      "Put loopscope's --require before any other, in a Node that has the inspector. The parent process of "
+      "`node --test` has none.");
+  add(failed(kNoProc), "the cause of a stall", "the process could not open /proc/self/task",
+      "Mount /proc in its container, and load the probe before the program changes its user.");
+  add(failed(kUnreadableMemory), is_node ? "stacks during native calls, and requests" : "stacks",
+      "process_vm_readv is denied", "Allow process_vm_readv in its seccomp filter. It only reads the process itself.");
+  add(failed(kUnknownHeap), "stacks during native calls, and requests", "the probe does not know this build of V8",
+      "Use an official build of Node, or a newer loopscope.");
+  add(failed(kUnknownHandover), "the request of a stall",
+      "the HTTP server does not hand over its requests as the probe expects",
+      "Use a newer loopscope, or requests whose method, url and rawHeaders are plain properties.");
+  add(failed(kUnknownAtomicsWait), "that a worker in Atomics.wait is idle",
+      "the probe did not see its own trial of that", "Use an official build of Node, or a newer loopscope.");
+  add(failed(kUnknownDebugger), "that a debugger has paused it", "the probe does not know this Node's inspector",
+      "Use an official build of Node, or a newer loopscope.");
+  add(failed(kSignalTaken), "stacks of native code that is on the CPU", "the program handles or blocks SIGURG",
+      "Leave SIGURG alone on the loop's thread.");
+
+  add(is_node, "the depth of the microtask queue", "V8 does not give it");
+  add(is_node, "each job's wait for the thread pool", "Node links libuv in, so the wait is sampled");
+  add(!is_node, "the request of a stall, and GC pauses", "those are known in Node alone");
+  add(identity.process.runtime == "libuv", "the names of callbacks that were not sampled",
+      "libuv has only their addresses");
+}
+
+}  // namespace loopscope

@@ -1,0 +1,32 @@
+#include <fmt/format.h>
+
+#include "agent/cli/incident_source.h"
+#include "exporters/json/json.h"
+#include "exporters/text/incident_text.h"
+#include "wording/wording.h"
+
+namespace loopscope {
+
+int incidents_command(const IncidentsOptions& options) {
+  v1::ListIncidentsRequest request;
+  request.set_service_name(wording::valid_utf8(options.service_name));
+  request.set_limit(options.limit);
+  request.set_one_per_group(!options.all && !options.json);
+  const v1::ListIncidentsResponse list = from_agent_or_store(
+      options.source, [&](ApiClient& agent) { return agent.list_incidents(request); },
+      [&](IncidentDatabase& store) { return store.list(request); });
+
+  if (options.json) {
+    for (const v1::Incident& incident : list.incidents()) print(json::line(incident));
+  } else if (list.incidents().empty()) {
+    say(options.service_name.empty() ? "no incidents"
+                                     : fmt::format("no incidents of a service called {:?}", options.service_name));
+  } else {
+    print(text::incident_table(list));
+  }
+  if (list.incidents_size() == static_cast<int>(options.limit))
+    say(fmt::format("these are the newest {}; see --limit", options.limit));
+  return 0;
+}
+
+}  // namespace loopscope

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/core/names.h"
+
+namespace loopscope {
+
+/// Any part may be unknown.
+struct Function {
+  std::string name;
+  std::string file;
+  std::optional<std::uint64_t> definition{};  ///< Tells apart the functions of one file that have one name, or none.
+  std::optional<std::string> module{};        ///< Of native code, like the next two.
+  std::string build_id{};
+  bool is_in_program = false;
+  Origin origin = Origin::kRuntime;  ///< The StackTable sets it.
+
+  bool operator==(const Function&) const = default;
+};
+/// Those of one StackTable are equal only if they are the same pointer, and so are its stacks.
+using FunctionRef = std::shared_ptr<const Function>;
+
+struct Frame {
+  FunctionRef function;
+  std::uint32_t line = 0;
+  std::uint64_t offset = 0;  ///< In its module.
+
+  /// With a line, the exact instruction would only split equal stacks.
+  [[nodiscard]] std::uint64_t position() const { return line != 0 ? line : offset; }
+  bool operator==(const Frame& other) const {
+    return function == other.function && line == other.line && position() == other.position();
+  }
+};
+
+/// The innermost first.
+using Stack = std::vector<Frame>;
+using StackRef = std::shared_ptr<const Stack>;
+
+struct WeightedStack {
+  StackRef stack;
+  std::uint32_t samples = 0;
+  Nanos weight{};
+};
+
+/// Whose code a function is. Nothing else decides that.
+Origin origin_of(const Function& function);
+/// Whether a program or library is installed by the system, or a part of Node or loopscope.
+bool is_foreign_module(const std::string& path, bool is_program);
+
+std::string place_of(const Frame& frame);
+
+}  // namespace loopscope

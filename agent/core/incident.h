@@ -1,0 +1,60 @@
+#pragma once
+
+#include "agent/core/loop.h"
+#include "agent/core/reading.h"
+#include "agent/core/samples.h"
+
+namespace loopscope {
+
+/// What one loop did for a while.
+struct Timeline {
+  Instant start;
+  Instant end;
+  Nanos shortest;  ///< Shorter spans are left out.
+  std::vector<Span> spans{};
+  std::vector<DepthReading> depths{};
+};
+
+/// Where a thread's time went, of the part for which it was observed.
+struct ThreadTimes {
+  Nanos on_cpu{};
+  Nanos asleep{};
+  Nanos waiting_for_core{};
+  Nanos stopped{};
+
+  [[nodiscard]] Nanos observed() const { return on_cpu + asleep + waiting_for_core + stopped; }
+};
+
+/// proto/loopscope/v1/incident.proto says what the fields mean.
+struct Incident {
+  LoopRef loop;
+  IncidentKind kind;
+  Instant start;
+  Nanos duration;
+  Cause cause;
+  Outcome state = Outcome::kOpen;
+  std::string summary{};
+  std::string advice{};
+
+  std::optional<Iteration> iteration{};
+  std::optional<Phase> phase{};
+  ThreadTimes times{};
+  std::string system_call{};
+  PerQueue<std::optional<std::uint32_t>> depths{};
+  std::optional<Nanos> longest_wait{};
+
+  std::optional<Frame> culprit{};
+  std::optional<Request> request{};
+  std::vector<WeightedStack> stacks{};
+  Nanos other_stacks{};
+  std::vector<Span> late_timers{};
+  std::vector<Span> spans_before{};
+  std::optional<Timeline> timeline{};
+};
+
+/// The same for every agent that sees the incident.
+std::string incident_id(const LoopIdentity& loop, IncidentKind kind, Instant start);
+/// The same for incidents that are repeats of each other, in every release.
+std::string group_of(const Incident& incident);
+
+}  // namespace loopscope

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+
+#include "agent/core/time.h"
+
+namespace loopscope {
+
+using ConnectionId = std::uint64_t;
+
+/// A watched process, as its Hello and its socket describe it.
+struct ProcessInfo {
+  uid_t uid = 0;
+  std::uint64_t instance = 0;
+  std::uint32_t pid = 0;
+  Nanos clock_ahead{};  ///< Its monotonic clock minus the agent's.
+  std::string service_name;
+  std::string service_version;
+  std::string runtime;
+  std::string runtime_version;
+  std::string libuv_version;
+  std::string host;
+};
+
+/// A loop's labels within its service. Loop 0 is the main one.
+struct Slot {
+  std::uint32_t process;
+  std::uint32_t loop;
+
+  [[nodiscard]] std::string loop_name() const { return loop == 0 ? "main" : "worker-" + std::to_string(loop); }
+  auto operator<=>(const Slot&) const = default;
+};
+
+/// What never changes about a watched loop.
+struct LoopIdentity {
+  ProcessInfo process;
+  Slot slot;
+  std::uint32_t loop_number;
+  std::uint32_t abilities;
+  Instant attached_at;
+
+  [[nodiscard]] bool can(Ability ability) const { return (abilities & ability) != 0; }
+};
+using LoopRef = std::shared_ptr<const LoopIdentity>;
+
+/// An empty name matches all.
+struct LoopFilter {
+  std::string service_name;
+  std::string loop;
+
+  [[nodiscard]] bool matches(const LoopIdentity& it) const {
+    return (service_name.empty() || service_name == it.process.service_name) &&
+           (loop.empty() || loop == it.slot.loop_name());
+  }
+};
+
+}  // namespace loopscope

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+
+#include "loopcore/terms/terms.h"
+
+namespace loopscope {
+
+using namespace loopcore::terms;
+using loopcore::Instant;  ///< Past `ingest`, always of the agent's own clock.
+using loopcore::Nanos;
+
+/// Small enough that sums of a few never overflow.
+inline constexpr Nanos kLongestTime = std::chrono::years{20};
+
+constexpr Nanos bounded(Nanos duration) { return std::clamp(duration, Nanos{0}, kLongestTime); }
+constexpr double seconds(Nanos duration) { return std::chrono::duration<double>(duration).count(); }
+
+struct Thresholds {
+  Nanos stall;
+  Nanos sample_after;  ///< How long an iteration runs before its stack is sampled.
+
+  /// How often loops must be read for a stall to be seen soon after it passes the threshold.
+  [[nodiscard]] Nanos tick() const { return std::clamp<Nanos>(std::min(stall / 5, sample_after / 2), 1ms, 20ms); }
+};
+
+}  // namespace loopscope

@@ -1,0 +1,174 @@
+#include "agent/daemon/daemon.h"
+
+#include <fmt/format.h>
+
+#include <future>
+
+#include "agent/api/messages.h"
+#include "wording/wording.h"
+
+namespace loopscope {
+namespace {
+
+template <class Work>
+auto on_reader_thread(Inbox& inbox, Work work) {
+  const auto task = std::make_shared<std::packaged_task<decltype(work())()>>(std::move(work));
+  auto result = task->get_future();
+  inbox.post([task] { (*task)(); });
+  return result;
+}
+
+}  // namespace
+
+Daemon::Daemon(const AgentFolder& folder, const DiagnosisOptions& options, const otlp::Configuration& otlp,
+               Outputs outputs)
+    : folder_(folder),
+      thresholds_(options.thresholds()),
+      setting_problems_(otlp.problems),
+      outputs_(std::move(outputs)) {
+  const auto complaints_of = [this](const char* what) { return std::bind_front(outputs_.complain, what); };
+  std::ranges::for_each(setting_problems_, complaints_of("bad setting"));
+  if (!options.state_folder.empty())
+    store_.emplace(options.state_folder, folder.path(), options.retention, complaints_of("store failed"));
+  if (!otlp.settings) return;
+  const otlp::Exporter::Limits limits{seconds(options.trace_threshold), seconds(options.stall_threshold),
+                                      options.trace_rate};
+  traces_.emplace(*otlp.settings, limits, complaints_of("export failed"));
+}
+
+Daemon::~Daemon() {
+  metrics_.clear();
+  api_.reset();
+  probes_.reset();
+  // With the reader thread gone, the fleet is this one's.
+  const auto last = fleet_.snapshot(Counting::kByLoop, loopcore::now());
+  fleet_.conclude();
+  for (LoopSnapshot loop : std::span(last->loops).first(outputs_.listener ? last->attached : 0)) {
+    loop.is_last = true;
+    events_.push(std::make_shared<const LoopSnapshot>(std::move(loop)));
+  }
+}
+
+void Daemon::serve_probes() { probes_.emplace(folder_.probe_socket(), thresholds_.tick(), fleet_, inbox_); }
+
+int Daemon::serve_api(const std::optional<TcpListener>& tcp) {
+  IncidentStore& store = store_.value();
+  const auto reading = [&store](auto method) {
+    return [&store, method](auto&... arguments) {
+      return store.read([&](IncidentDatabase& database) { return (database.*method)(arguments...); });
+    };
+  };
+  const ApiSources sources{span_feed_,
+                           stack_feed_,
+                           std::bind_front(&Daemon::list_loops, this, Counting::kByLoop),
+                           [this](const Refusal& refusal) {
+                             publish(Refused{refusal.reason(), refusal.what()});
+                           },
+                           reading(&IncidentDatabase::list),
+                           reading(&IncidentDatabase::get),
+                           reading(&IncidentDatabase::changed_since),
+                           std::bind_front(&IncidentStore::wait_for_writes, &store)};
+  return api_.emplace(sources, folder_.api_socket(), tcp).tcp_port();
+}
+
+std::string Daemon::serve_metrics(const Address& address) try {
+  const auto timed = [this](Nanos duration) {
+    const std::lock_guard lock(health_mutex_);
+    scrape_duration_.observe(duration);
+  };
+  const auto& server = metrics_.emplace_back(
+      address.host, address.port, [this] { return list_loops(Counting::kBySlot, {}); }, timed,
+      [this](const char* why) {
+        publish(Refused{Refusal::kLimit, why});
+      });
+  return fmt::format("http://{}/metrics", Address{address.host, server.port()}.text());
+} catch (const std::system_error& error) {
+  throw std::runtime_error(fmt::format("cannot serve metrics on {}: {}; choose another --metrics-addr", address.text(),
+                                       error.code().message()));
+}
+
+// ---- From the reader to the outputs
+
+void Daemon::publish(Event event) {
+  if (const auto* refused = std::get_if<Refused>(&event)) {
+    const std::lock_guard lock(health_mutex_);
+    ++refusals_[refused->reason];
+    last_refusal_ = {loopcore::now(), refused->why};
+  }
+  // These come at nearly every tick, and would wake a thread for nothing.
+  const auto* seen = std::get_if<SpansSeen>(&event);
+  if (seen != nullptr && !outputs_.listener && !is_streaming_ && (!traces_ || seen->spans.empty())) return;
+  events_.push(std::move(event));
+}
+
+void Daemon::deliver(const Event& event) {
+  if (outputs_.listener) outputs_.listener(event);
+  if (const auto* seen = std::get_if<SpansSeen>(&event)) {
+    span_feed_.add(*seen);
+    for (const Span& span : std::span(seen->spans).first(traces_ ? seen->spans.size() : 0))
+      traces_->add(to_message(*seen->loop, span));
+  }
+  if (const auto* sample = std::get_if<SampleSeen>(&event)) stack_feed_.add(*sample);
+  if (const auto* incident = std::get_if<std::shared_ptr<const Incident>>(&event)) deliver(**incident);
+  if (outputs_.log == nullptr) return;
+  if (const auto* loop = std::get_if<std::shared_ptr<const LoopSnapshot>>(&event)) outputs_.log->add(**loop);
+  if (const auto* refused = std::get_if<Refused>(&event)) outputs_.log->add(*refused);
+}
+
+void Daemon::deliver(const Incident& incident) {
+  const v1::Incident message = to_message(incident);
+  if (store_) store_->add(message);
+  if (outputs_.log != nullptr) outputs_.log->add(incident, message);
+  const auto span = std::make_shared<const v1::Span>(span_of(incident, message));
+  span_feed_.add(incident, span);
+  if (traces_) traces_->add(*span, message.timeline());
+}
+
+// ---- From clients to the reader
+
+/// It waits, so that a stream is live by the time that its client hears so.
+void Daemon::send_wishes() {
+  const std::lock_guard lock(wishes_mutex_);
+  ClientWishes wishes;
+  span_feed_.add_wishes(wishes);
+  stack_feed_.add_wishes(wishes);
+  is_streaming_ = !wishes.spans.empty();
+  on_reader_thread(inbox_, [this, wishes] { fleet_.set_wishes(wishes); }).wait_for(1s);
+}
+
+v1::ListLoopsResponse Daemon::list_loops(Counting counting, const LoopFilter& filter) {
+  const auto fleet = on_reader_thread(inbox_, [this, counting, asked = loopcore::now()] {
+                       return fleet_.snapshot(counting, asked);
+                     }).get();
+  v1::ListLoopsResponse response;
+  for (const LoopSnapshot& snapshot : fleet->loops) {
+    if (!filter.matches(*snapshot.loop)) continue;
+    v1::Loop& loop = *response.add_loops() = to_message(snapshot);
+    if (counting == Counting::kByLoop && loop.attached()) add_gaps(snapshot, loop);
+  }
+  events_.catch_up(1s);  // So that the outputs' figures are as new as the loops'.
+  describe(*fleet, *response.mutable_agent());
+  return response;
+}
+
+void Daemon::describe(const FleetSnapshot& fleet, v1::AgentHealth& health) {
+  health.set_version(LOOPSCOPE_VERSION);
+  health.set_stall_threshold_seconds(seconds(thresholds_.stall));
+  health.set_processes(static_cast<std::uint32_t>(fleet.processes));
+  health.set_loops(static_cast<std::uint32_t>(fleet.attached));
+  health.set_stack_samples(fleet.stack_samples);
+  health.set_dropped_stack_samples(fleet.dropped_stack_samples);
+  *health.mutable_tick_duration() = to_message(fleet.tick_duration);
+  for (const std::string& problem : setting_problems_) health.add_setting_problems(wording::valid_utf8(problem));
+  span_feed_.describe(health);
+  if (store_) store_->describe(health);
+  if (traces_) traces_->describe(*health.mutable_otlp());
+  health.set_dropped_incidents(health.dropped_incidents() + events_.dropped_incidents());
+
+  const std::lock_guard lock(health_mutex_);
+  *health.mutable_scrape_duration() = to_message(scrape_duration_);
+  health.mutable_refusals()->insert(refusals_.begin(), refusals_.end());
+  if (loopcore::now() - last_refusal_.first < 1min) health.set_recent_refusal(last_refusal_.second);
+}
+
+}  // namespace loopscope

@@ -1,0 +1,56 @@
+#include "agent/daemon/event_queue.h"
+
+#include <utility>
+
+namespace loopscope {
+
+EventQueue::~EventQueue() {
+  std::unique_lock lock(mutex_);
+  is_stopping_ = true;
+  lock.unlock();
+  news_.notify_one();
+  thread_.join();
+}
+
+void EventQueue::push(Event event) {
+  // An incident or a snapshot is as large as this many spans.
+  constexpr std::size_t kHeavy = 32;
+  const auto* incident = std::get_if<std::shared_ptr<const Incident>>(&event);
+  const bool is_heavy = incident != nullptr || std::holds_alternative<std::shared_ptr<const LoopSnapshot>>(event);
+
+  const std::lock_guard lock(mutex_);
+  if (weight_ >= 2 * kMostWaiting) {
+    dropped_incidents_ += incident != nullptr && (*incident)->state != Outcome::kOpen ? 1 : 0;
+    return;
+  }
+  if (auto* seen = std::get_if<SpansSeen>(&event)) {
+    if (weight_ >= kMostWaiting) seen->missed += std::exchange(seen->spans, {}).size();
+    if (weight_ >= kMostWaiting) seen->missed_brief += std::exchange(seen->brief, {}).size();
+    weight_ += seen->spans.size() + seen->brief.size();
+  }
+  weight_ += is_heavy ? kHeavy : 1;
+  waiting_.push_back(std::move(event));
+  ++pushed_;
+  if (waiting_.size() == 1) news_.notify_one();
+}
+
+void EventQueue::catch_up(Nanos patience) {
+  std::unique_lock lock(mutex_);
+  progress_.wait_for(lock, patience, [this, wanted = pushed_] { return delivered_ >= wanted; });
+}
+
+void EventQueue::run() {
+  for (std::unique_lock lock(mutex_);; progress_.notify_all()) {
+    news_.wait(lock, [this] { return is_stopping_ || !waiting_.empty(); });
+    if (waiting_.empty()) return;
+    std::vector<Event> events = std::exchange(waiting_, {});
+    weight_ = 0;
+    lock.unlock();
+    for (const Event& event : events) deliver_(event);
+    const std::size_t count = std::exchange(events, {}).size();
+    lock.lock();
+    delivered_ += count;
+  }
+}
+
+}  // namespace loopscope

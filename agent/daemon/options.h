@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "agent/core/time.h"
+#include "agent/store/retention.h"
+
+namespace loopscope {
+
+struct Address {
+  std::string host;  ///< An IPv6 address has no brackets here.
+  int port = 0;
+
+  [[nodiscard]] std::string text() const {
+    return (host.find(':') == std::string::npos ? host : '[' + host + ']') + ':' + std::to_string(port);
+  }
+};
+
+struct DiagnosisOptions {
+  Nanos stall_threshold = kDefaultStallThreshold;
+  std::optional<Nanos> sample_after;
+  std::filesystem::path state_folder;
+  Retention retention;
+  Nanos trace_threshold = 10ms;
+  std::uint32_t trace_rate = 10;
+
+  /// Sampling starts early enough that a stall which only just passes the threshold has a stack.
+  [[nodiscard]] Thresholds thresholds() const { return {stall_threshold, sample_after.value_or(stall_threshold / 2)}; }
+};
+
+}  // namespace loopscope

@@ -1,0 +1,159 @@
+#include "agent/diagnosis/causes.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "wording/wording.h"
+
+namespace loopscope {
+namespace {
+
+using fmt::format;
+using wording::percent;
+
+double share(const StallFacts& facts, Nanos part) { return seconds(part) / seconds(facts.times.observed()); }
+
+/// A small share is within the readings' error. A stall that would grow takes more to excuse the code.
+bool is_no_stall_without(const StallFacts& facts, Nanos part) {
+  return share(facts, part) >= (facts.would_grow ? 0.5 : 0.2) &&
+         seconds(facts.duration) * (1 - share(facts, part)) < seconds(facts.threshold);
+}
+
+/// Many callbacks that each queue a tick refill the queue too, so that is ruled out first.
+bool keeps_refilling(const StallFacts& facts, std::uint32_t refills) {
+  return facts.longest_callback * 2 >= facts.duration && refills >= 2 && refills * 2 >= facts.refills.looks;
+}
+
+/// The function of Node or of a package that the culprit was calling for over half of the time, if there is one.
+std::string library_call(const Incident& stall) {
+  std::map<std::string, Nanos> by_callee;
+  Nanos all = stall.other_stacks;
+  for (const auto& [stack, samples, weight] : stall.stacks) {
+    all += weight;
+    const auto culprit = std::ranges::find(*stack, stall.culprit.value_or(Frame{}).function, &Frame::function);
+    if (culprit == stack->end() || culprit == stack->begin()) continue;
+    const Function& callee = *std::prev(culprit)->function;
+    if (callee.origin != Origin::kOwn && !callee.module) by_callee[callee.name] += weight;
+  }
+  const auto found = std::ranges::find_if(by_callee, [all](const auto& entry) { return entry.second * 2 > all; });
+  return found == by_callee.end() ? "" : wording::printable(found->first);
+}
+
+/// What the sentences are made of.
+struct Parts {
+  const Incident& stall;
+  std::string culprit = stall.culprit ? place_of(*stall.culprit) : "";
+  std::string who = culprit.empty() ? "the program" : culprit;
+  std::string call = library_call(stall);
+  std::string share_waiting = percent(seconds(stall.times.waiting_for_core), seconds(stall.times.observed()));
+};
+
+std::string if_any(const char* before, const std::string& text, const char* after = "") {
+  return text.empty() ? "" : before + text + after;
+}
+
+struct Rule {
+  Cause cause;
+  Fault fault;
+  bool (*holds)(const StallFacts&);
+  std::string (*sentence)(const Parts&);
+  const char* advice;
+};
+
+/// The first that holds decides.
+constexpr std::array<Rule, kCauses> kRules{{
+    {Cause::kSuspended, Fault::kNone,
+     [](const StallFacts& it) {
+       return share(it, it.times.stopped) >= 0.5 || is_no_stall_without(it, it.times.stopped);
+     },
+     [](const Parts&) {
+       return format("the process was stopped, frozen or held by a debugger, and no code is to blame");
+     },
+     "Look for what paused it: SIGSTOP, a debugger, a checkpoint or a frozen cgroup."},
+    {Cause::kCpuStarved, Fault::kNone,
+     [](const StallFacts& it) { return is_no_stall_without(it, it.times.waiting_for_core + it.times.stopped); },
+     [](const Parts& it) {
+       return format("its thread waited for a core {} of the time, and no code is to blame", it.share_waiting);
+     },
+     "Raise the container's CPU limit, or move other work off these cores."},
+    {Cause::kGc, Fault::kDeepestCall, [](const StallFacts& it) { return it.gc * 2 >= it.duration; },
+     [](const Parts& it) {
+       return format("garbage collection took {} of that{}",
+                     percent(seconds(it.stall.iteration->gc), seconds(it.stall.duration)),
+                     if_any(", under ", it.culprit));
+     },
+     "Keep fewer objects alive or allocate less, and check that the heap is not near its limit."},
+    {Cause::kTickStarvation, Fault::kRepetition,
+     [](const StallFacts& it) { return keeps_refilling(it, it.refills.ticks); },
+     [](const Parts& it) { return it.who + " kept refilling the nextTick queue"; },
+     "Schedule the next round with setImmediate, so that the loop polls in between."},
+    {Cause::kMicrotaskStarvation, Fault::kRepetition,
+     [](const StallFacts& it) { return keeps_refilling(it, it.refills.microtasks); },
+     [](const Parts& it) { return it.who + " kept refilling the microtask queue"; },
+     "Await setImmediate or a timer now and then; awaiting a settled promise does not yield to the loop."},
+    {Cause::kBacklog, Fault::kRepetition,
+     [](const StallFacts& it) {
+       return it.callbacks >= 10 && it.longest_callback * 4 < it.duration &&
+              it.duration / static_cast<Nanos::rep>(it.callbacks) < it.threshold / 2;
+     },
+     [](const Parts& it) {
+       return format("{} ran without a poll between them{}",
+                     wording::count(it.stall.iteration->callbacks, "short callback"), if_any(", mostly ", it.culprit));
+     },
+     "Queue fewer callbacks at once: work through them in batches, with setImmediate between."},
+    {Cause::kBlockingCall, Fault::kDeepestCall,
+     [](const StallFacts& it) { return it.times.asleep > it.times.on_cpu && it.knows_system_call; },
+     [](const Parts& it) {
+       return format("{} was {}asleep in {}", it.who, if_any("waiting for ", it.call, ", "), it.stall.system_call);
+     },
+     "Use the asynchronous form of that call, or make it from another thread."},
+    {Cause::kCpu, Fault::kDeepestCall, [](const StallFacts& it) { return it.times.asleep <= it.times.on_cpu; },
+     [](const Parts& it) {
+       const bool was_also_starved = it.stall.times.waiting_for_core * 4 >= it.stall.times.observed();
+       return format("{} kept the CPU busy{}{}", it.who, if_any(" in ", it.call),
+                     if_any(", and waited for a core ", was_also_starved ? it.share_waiting : "", " of the time"));
+     },
+     "Move the work to a worker thread, split it into parts with setImmediate between them, or limit its input."},
+    {Cause::kUnknown, Fault::kUnknown, [](const StallFacts&) { return true; },
+     [](const Parts&) { return format("the evidence does not show why"); },
+     "Look at its stacks, if it has any; a stall is diagnosed only while an agent is watching."},
+}};
+
+const Rule& rule_of(Cause cause) { return *std::ranges::find(kRules, cause, &Rule::cause); }
+
+std::string advice_for(const Parts& parts) {
+  const Incident& stall = parts.stall;
+  if (stall.phase == Phase::kStartup)
+    return "This is normal unless the service starts too slowly; if so, load less before it listens.";
+  if ((stall.cause == Cause::kCpu || stall.cause == Cause::kBlockingCall) && parts.call.ends_with("Sync")) {
+    return "Use the asynchronous form of " + parts.call + ".";
+  }
+  if (stall.cause == Cause::kCpu && stall.loop->slot.loop != 0) {
+    return "If this worker must answer meanwhile, split the work into parts with setImmediate between them.";
+  }
+  return rule_of(stall.cause).advice;
+}
+
+}  // namespace
+
+Cause verdict(const StallFacts& facts) {
+  // A thread that was seen for too little of the stall may have been starved or stopped for the rest.
+  const Nanos observed = facts.times.observed();
+  if (observed == 0ns || (observed * 3 < facts.duration && observed < facts.threshold * 3)) return Cause::kUnknown;
+  return std::ranges::find_if(kRules, [&](const Rule& rule) { return rule.holds(facts); })->cause;
+}
+
+Fault fault_of(Cause cause) { return rule_of(cause).fault; }
+
+void explain(Incident& stall) {
+  const Parts parts{stall};
+  const std::string subject = stall.phase == Phase::kStartup
+                                  ? "Start-up blocked the loop"
+                                  : "The loop was blocked" + if_any(" in ", stall.phase ? name_of(*stall.phase) : "");
+  stall.summary = format("{} for {}: {}.", subject, wording::lasted(seconds(stall.duration), name_of(stall.state)),
+                         rule_of(stall.cause).sentence(parts));
+  stall.advice = advice_for(parts);
+}
+
+}  // namespace loopscope

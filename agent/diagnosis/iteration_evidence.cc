@@ -1,0 +1,94 @@
+#include "agent/diagnosis/iteration_evidence.h"
+
+#include <utility>
+
+namespace loopscope {
+namespace {
+
+constexpr std::size_t kMostLateTimers = 10;
+constexpr std::size_t kMostStacks = 32;
+/// The helper thread answers within a millisecond, unless the whole process is frozen.
+constexpr Nanos kFrozenAfter = 200ms;
+constexpr Nanos kSlowestSampling = 1s;
+
+/// Every tick at first, then about a hundred samples for each doubling of the stall's age.
+Nanos sampling_interval(Nanos age) { return std::min(age / 100, kSlowestSampling); }
+
+}  // namespace
+
+bool IterationEvidence::inspect(const Reading& reading, const std::optional<ThreadReading>& thread,
+                                Nanos sample_after) {
+  const Instant at = reading.at;
+  if (thread) timer_.add(*thread, is_in_debugger_ || (unanswered_since_ && at - *unanswered_since_ > kFrozenAfter));
+  std::ranges::transform(depths_, reading.depths, depths_.begin(), std::ranges::max);
+  // In Node, microtasks are counted by a marker that each sample queues.
+  if (std::exchange(has_just_asked_, false)) count_refills(reading);
+
+  if (at - since_ < sample_after || (last_asked_ && at - *last_asked_ < sampling_interval(at - since_))) return false;
+  // A process that does not answer is not asked often, or it would find a pile of requests when it goes on.
+  if (unanswered_since_ && at - *last_asked_ < kSlowestSampling) return false;
+  last_asked_ = at;
+  if (!unanswered_since_) unanswered_since_ = at;
+  return has_just_asked_ = true;
+}
+
+void IterationEvidence::count_refills(const Reading& reading) {
+  const Drains present{reading.ticks_run, reading.microtasks_run, reading.depths[Queue::kNextTick].value_or(0),
+                       reading.depths[Queue::kMicrotasks].value_or(0)};
+  const std::optional<Drains> last = std::exchange(last_drains_, present);
+  if (!last) return;
+  // The two words are read a moment apart, so a queue that only drains may seem to have gained an entry or two.
+  const auto refilled = [](std::uint32_t ran, std::int64_t growth) {
+    return ran > 0 && growth * 2 > -std::int64_t{ran};
+  };
+  ++refills_.looks;
+  refills_.ticks += refilled(present.ticks - last->ticks, present.tick_depth - last->tick_depth) ? 1 : 0;
+  refills_.microtasks +=
+      refilled(present.microtasks - last->microtasks, present.microtask_depth - last->microtask_depth) ? 1 : 0;
+}
+
+void IterationEvidence::add(const SampleReply& reply) {
+  unanswered_since_.reset();
+  is_in_debugger_ = reply.is_in_debugger;
+  if (!reply.system_call.empty()) ++system_calls_[reply.system_call];
+}
+
+void IterationEvidence::add(const Sample& sample) {
+  // A sample stands for the time since the one before, but not for a gap in which none could be taken.
+  const Nanos usual = std::max<Nanos>(sampling_interval(bounded(sample.time.at - since_)), 20ms);
+  stacks_.add(sample, std::clamp<Nanos>(sample.time.at - last_stack_at_, 1us, usual * 3 / 2));
+  if (!sample.is_afterwards) last_stack_at_ = sample.time.at;
+}
+
+void IterationEvidence::add_late_timer(const Span& timer) {
+  const auto lateness = [](const Span& span) { return span.work.duration; };
+  late_timers_.insert(std::ranges::upper_bound(late_timers_, lateness(timer), std::greater{}, lateness), timer);
+  if (late_timers_.size() > kMostLateTimers) late_timers_.pop_back();
+}
+
+Cause IterationEvidence::cause(const Iteration& iteration, Nanos threshold, bool would_grow) const {
+  return verdict({threshold, iteration.duration, would_grow, timer_.times(), !system_calls_.empty(), iteration.gc,
+                  iteration.callbacks, iteration.longest_callback.duration, refills_});
+}
+
+void IterationEvidence::describe(Incident& incident) const {
+  incident.times = timer_.times();
+  incident.depths = depths_;
+  incident.late_timers = late_timers_;
+  const auto commonest = std::ranges::max_element(system_calls_, {}, [](const auto& entry) { return entry.second; });
+  if (commonest != system_calls_.end()) incident.system_call = commonest->first;
+
+  const Fault fault = fault_of(incident.cause);
+  if (fault == Fault::kNone) {
+    incident.iteration->longest_callback = {};
+    return;
+  }
+  incident.stacks = stacks_.stacks();
+  incident.stacks.resize(std::min(incident.stacks.size(), kMostStacks));
+  incident.other_stacks = stacks_.whole();
+  for (const WeightedStack& stack : incident.stacks) incident.other_stacks -= stack.weight;
+  incident.request = stacks_.request();
+  if (fault != Fault::kUnknown) incident.culprit = stacks_.culprit(fault == Fault::kRepetition);
+}
+
+}  // namespace loopscope

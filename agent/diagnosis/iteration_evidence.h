@@ -1,0 +1,51 @@
+#pragma once
+
+#include "agent/diagnosis/causes.h"
+#include "agent/diagnosis/thread_times.h"
+#include "agent/profile/stack_tally.h"
+
+namespace loopscope {
+
+/// The evidence about one long iteration. It is gathered from well before that is a stall, since most end soon after.
+class IterationEvidence {
+ public:
+  IterationEvidence(Instant since, StackTable& table) : since_(since), stacks_(table), last_stack_at_(since) {}
+
+  /// At each tick while the iteration lasts. True if the probe must be asked for a sample.
+  bool inspect(const Reading& reading, const std::optional<ThreadReading>& thread, Nanos sample_after);
+  void add(const SampleReply& reply);
+  void add(const Sample& sample);
+  void add_late_timer(const Span& timer);
+
+  [[nodiscard]] Cause cause(const Iteration& iteration, Nanos threshold, bool would_grow) const;
+  /// Adds all that is known to an incident that has its cause.
+  void describe(Incident& incident) const;
+
+ private:
+  struct Drains {
+    std::uint32_t ticks;
+    std::uint32_t microtasks;
+    std::int64_t tick_depth;
+    std::int64_t microtask_depth;
+  };
+
+  void count_refills(const Reading& reading);
+
+  Instant since_;
+  ThreadTimer timer_;
+  PerQueue<std::optional<std::uint32_t>> depths_{};
+  Refills refills_;
+  std::optional<Drains> last_drains_;
+
+  std::optional<Instant> last_asked_;
+  std::optional<Instant> unanswered_since_;
+  bool has_just_asked_ = false;
+  bool is_in_debugger_ = false;
+  std::map<std::string, int> system_calls_;
+
+  StackTally stacks_;
+  Instant last_stack_at_;
+  std::vector<Span> late_timers_;
+};
+
+}  // namespace loopscope

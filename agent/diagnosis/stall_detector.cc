@@ -1,0 +1,168 @@
+#include "agent/diagnosis/stall_detector.h"
+
+#include "agent/diagnosis/iteration_evidence.h"
+#include "agent/diagnosis/timeline.h"
+
+namespace loopscope {
+namespace {
+
+constexpr std::size_t kRecentSpans = 96;
+constexpr std::size_t kRecentDepths = 32;
+constexpr std::size_t kTimelineDetail = 128;
+/// How far a timeline reaches back from its stall, at most.
+constexpr Nanos kLeadIn = 250ms;
+constexpr std::size_t kCallbacksBefore = 8;
+/// The timers that a stall made late fire in the next iteration at the latest.
+constexpr Nanos kWaitForLateTimers = 40ms;
+constexpr Nanos kWaitForSymbols = 5s;
+
+}  // namespace
+
+class StallDetector::LongIteration final : public Episode {
+ public:
+  LongIteration(const StallDetector& detector, Instant start) : evidence(start, detector.table_), detector_(detector) {}
+
+  void become_stall(Instant start) {
+    const auto& spans = detector_.recent_spans_;
+    const auto& depths = detector_.recent_depths_;
+    for (const Span& span : spans) {
+      if (span.work.kind == WorkKind::kCallback && span.start < start) before_.push_back(span);
+      if (before_.size() > kCallbacksBefore) before_.erase(before_.begin());
+    }
+    // It begins no earlier than what is remembered, so that a blank stretch means a quiet loop.
+    Instant from = start - kLeadIn;
+    if (spans.size() == kRecentSpans) from = std::max(from, spans.front().end());
+    if (depths.size() == kRecentDepths) from = std::max(from, depths.front().since);
+    timeline.emplace(std::min(from, start), kTimelineDetail);
+    for (const Span& span : spans) timeline->add(span);
+    for (const DepthReading& reading : depths) timeline->add(reading);
+  }
+
+  void judge() {
+    const Cause before =
+        std::exchange(cause, evidence.cause(iteration, detector_.thresholds_.stall, state != Outcome::kEnded));
+    has_news |= cause != before;
+  }
+
+  [[nodiscard]] Instant last_seen() const { return iteration.start + iteration.duration; }
+  [[nodiscard]] std::optional<Phase> phase() const {
+    if (!detector_.loop_->can(kPhaseTimes)) return std::nullopt;
+    return static_cast<Phase>(std::ranges::max_element(iteration.phases) - iteration.phases.begin());
+  }
+
+  [[nodiscard]] Nanos patience() const override {
+    return detector_.is_evidence_pending_ ? kWaitForSymbols : kWaitForLateTimers;
+  }
+
+  [[nodiscard]] Incident describe(Instant at) const override {
+    Incident stall{detector_.loop_, IncidentKind::kStall, iteration.start, iteration.duration, cause, state};
+    stall.iteration = iteration;
+    if (state == Outcome::kEnded) stall.iteration->unfinished.clear();
+    stall.phase = phase();
+    stall.spans_before = before_;
+    stall.timeline = timeline->until(std::clamp(at, last_seen(), last_seen() + kWaitForLateTimers));
+    evidence.describe(stall);
+    explain(stall);
+    has_culprit = stall.culprit.has_value();
+    return stall;
+  }
+
+  IterationEvidence evidence;
+  std::optional<TimelineBuilder> timeline;  ///< Once it is a stall, like the next three.
+  Iteration iteration{};
+  Cause cause = Cause::kUnknown;
+  mutable bool has_culprit = false;  ///< When it was last described.
+
+ private:
+  const StallDetector& detector_;
+  std::vector<Span> before_;
+};
+
+void StallDetector::observe(const Reading& reading, Lifecycle& lifecycle) {
+  if (reading.changed_depths) {
+    for (auto& [start, known] : iterations_) {
+      if (known->timeline) known->timeline->add(*reading.changed_depths);
+    }
+    recent_depths_.push_back(*reading.changed_depths);
+    if (recent_depths_.size() > kRecentDepths) recent_depths_.pop_front();
+  }
+  for (const Iteration& stall : reading.stalls) {
+    const bool was_open = open_ && open_->iteration.start == stall.start;
+    // Until an agent told it otherwise, the probe went by the default threshold.
+    if (stall.start == last_ended_ || (!was_open && stall.duration < thresholds_.stall)) continue;
+    end(*stall_seen(stall, lifecycle), reading.at, Outcome::kEnded);
+  }
+
+  const bool is_stalled =
+      reading.in_progress && reading.in_progress->duration >= thresholds_.stall && reading.since != last_ended_;
+  // The probe has no record of one that fell between two of its clock readings.
+  if (open_ && (!is_stalled || open_->iteration.start != reading.since)) end(*open_, reading.at, Outcome::kEnded);
+  if (!is_stalled) return;
+  open_ = stall_seen(*reading.in_progress, lifecycle);
+  open_->judge();
+}
+
+void StallDetector::loop_left(Instant at, Outcome how) {
+  if (open_) end(*open_, at, how);
+}
+
+std::shared_ptr<StallDetector::LongIteration> StallDetector::iteration_since(Instant start) {
+  if (const auto known = iterations_.find(start); known != iterations_.end()) return known->second;
+  std::erase_if(iterations_, [](const auto& entry) { return entry.second.use_count() == 1; });
+  return iterations_[start] = std::make_shared<LongIteration>(*this, start);
+}
+
+std::shared_ptr<StallDetector::LongIteration> StallDetector::stall_seen(const Iteration& iteration,
+                                                                        Lifecycle& lifecycle) {
+  auto stall = iteration_since(iteration.start);
+  if (!stall->timeline) {
+    stall->become_stall(iteration.start);
+    lifecycle.open(stall);
+  }
+  stall->iteration = iteration;
+  return stall;
+}
+
+void StallDetector::end(LongIteration& stall, Instant at, Outcome how) {
+  stall.end(at, how);
+  stall.judge();
+  last_ended_ = stall.iteration.start;
+  if (stall.phase() != Phase::kStartup) ended_.emplace_back(stall.cause, stall.iteration.duration);
+  if (open_.get() == &stall) open_ = nullptr;
+}
+
+bool StallDetector::is_running_long(const Reading& reading) const {
+  return reading.in_progress && reading.since != last_ended_ &&
+         reading.in_progress->duration >= std::min<Nanos>({5ms, thresholds_.stall / 5, thresholds_.sample_after});
+}
+
+bool StallDetector::inspect(const Reading& reading, const std::optional<ThreadReading>& thread) {
+  return iteration_since(reading.since)->evidence.inspect(reading, thread, thresholds_.sample_after);
+}
+
+void StallDetector::add(const SampleReply& reply) {
+  if (const auto known = iterations_.find(reply.time.iteration_since); known != iterations_.end())
+    known->second->evidence.add(reply);
+}
+
+void StallDetector::add(const Sample& sample) {
+  const auto known = iterations_.find(sample.time.iteration_since);
+  if (known == iterations_.end()) return;
+  LongIteration& iteration = *known->second;
+  iteration.evidence.add(sample);
+  // The first culprit is reported without waiting for the next turn.
+  iteration.has_news |= !iteration.has_culprit && fault_of(iteration.cause) < Fault::kUnknown;
+}
+
+void StallDetector::add(const Span& span) {
+  for (auto& [start, known] : iterations_) {
+    if (known->timeline) known->timeline->add(span);
+    const Instant end = known->state == Outcome::kOpen ? span.end() : std::min(span.end(), known->last_seen());
+    if (span.work.kind == WorkKind::kTimer && end - std::max(start, span.start) >= kLateTimer)
+      known->evidence.add_late_timer(span);
+  }
+  if (TimelineBuilder::takes(span)) recent_spans_.push_back(span);
+  if (recent_spans_.size() > kRecentSpans) recent_spans_.pop_front();
+}
+
+}  // namespace loopscope

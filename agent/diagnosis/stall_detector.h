@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "agent/diagnosis/lifecycle.h"
+#include "agent/profile/stack_table.h"
+
+namespace loopscope {
+
+/// Turns a loop's long iterations into stalls with a cause.
+class StallDetector final : public Detector {
+ public:
+  StallDetector(LoopRef loop, Thresholds thresholds, StackTable& table)
+      : loop_(std::move(loop)), thresholds_(thresholds), table_(table) {}
+
+  void observe(const Reading& reading, Lifecycle& lifecycle) override;
+  void loop_left(Instant at, Outcome how) override;
+
+  /// Whether inspect() should be called with this reading.
+  [[nodiscard]] bool is_running_long(const Reading& reading) const;
+  /// True if the probe must be asked for a sample.
+  bool inspect(const Reading& reading, const std::optional<ThreadReading>& thread);
+  void add(const SampleReply& reply);
+  void add(const Sample& sample);
+  void add(const Span& span);
+  /// Whether stacks or spans are still on their way, for which a stall that is over waits.
+  void set_evidence_pending(bool is_pending) { is_evidence_pending_ = is_pending; }
+
+  [[nodiscard]] bool is_stalled() const { return open_ != nullptr; }
+  /// The causes and lengths of those that have ended since the last call, other than those of start-up.
+  std::vector<std::pair<Cause, Nanos>> take_ended() { return std::exchange(ended_, {}); }
+
+ private:
+  class LongIteration;
+
+  std::shared_ptr<LongIteration> iteration_since(Instant start);
+  std::shared_ptr<LongIteration> stall_seen(const Iteration& iteration, Lifecycle& lifecycle);
+  void end(LongIteration& stall, Instant at, Outcome how);
+
+  LoopRef loop_;
+  Thresholds thresholds_;
+  StackTable& table_;
+  /// By their start: the latest, and the stalls that the Lifecycle still has.
+  std::map<Instant, std::shared_ptr<LongIteration>> iterations_;
+  std::shared_ptr<LongIteration> open_;
+  std::optional<Instant> last_ended_;
+  std::vector<std::pair<Cause, Nanos>> ended_;
+  bool is_evidence_pending_ = false;
+  std::deque<Span> recent_spans_;  ///< In the order in which they ended.
+  std::deque<DepthReading> recent_depths_;
+};
+
+}  // namespace loopscope

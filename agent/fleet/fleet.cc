@@ -1,0 +1,184 @@
+#include "agent/fleet/fleet.h"
+
+namespace loopscope {
+
+using loopcore::now;
+
+Fleet::Fleet(Thresholds thresholds, Inbox& inbox, Publish publish)
+    : thresholds_(thresholds),
+      inbox_(inbox),
+      publish_(std::move(publish)),
+      symbolizer_([this](ConnectionId id, Sample sample) {
+        inbox_.post([this, id, sample = std::move(sample)] { sample_resolved(id, sample); });
+      }) {}
+
+// ---- Each tick: read, inspect, report
+
+Fleet::NextTick Fleet::tick() {
+  const Instant start = now();
+  Instant next_stall = Instant::max();
+  for (auto& [id, process] : processes_) {
+    read(process);
+    if (process.left_at) continue;
+    for (WatchedLoop* loop : process.loops) {
+      loop->inspect(process.tasks, is_profiled(*loop->loop()), process.ask);
+      const Reading& reading = loop->reading();
+      const Instant stalls_at = reading.since + thresholds_.stall;
+      if (reading.in_progress && stalls_at > reading.at) next_stall = std::min(next_stall, stalls_at);
+    }
+  }
+  report(false);
+  figures_.tick_duration.observe(now() - start);
+  return {!loops_.empty(), next_stall};
+}
+
+void Fleet::read(Process& process) {
+  std::erase_if(process.loops, [&](WatchedLoop* loop) {
+    Nanos least_span = Nanos::max();
+    for (const auto& [filter, least] : wishes_.spans) {
+      if (filter.matches(*loop->loop())) least_span = std::min(least_span, least);
+    }
+    loop->read(process.left_at.value_or(now()), least_span);
+    if (loop->reading().state == LoopState::kEnded) retire(*loop, Outcome::kEnded);
+    return !loop->is_attached();
+  });
+}
+
+void Fleet::report(bool is_in_hurry) {
+  const Instant at = now();
+  for (auto entry = loops_.begin(); entry != loops_.end();) {
+    entry = entry->second.report(at, is_in_hurry) ? std::next(entry) : loops_.erase(entry);
+  }
+}
+
+bool Fleet::is_profiled(const LoopIdentity& loop) const {
+  return std::ranges::any_of(wishes_.profiles, [&](const LoopFilter& filter) { return filter.matches(loop); });
+}
+
+// ---- For other threads
+
+std::shared_ptr<const FleetSnapshot> Fleet::snapshot(Counting counting, Instant since) {
+  auto& [taken_at, last] = last_snapshots_[counting];
+  if (auto shared = last.lock(); shared && taken_at >= since) return shared;
+  taken_at = now();
+  const auto snapshot = std::make_shared<FleetSnapshot>(figures_);
+  snapshot->loops.reserve(figures_.attached);
+  for (auto& [id, process] : processes_) {
+    read(process);
+    for (WatchedLoop* loop : process.loops) {
+      snapshot->loops.push_back(loop->snapshot(counting));
+      if (!process.tasks.was_passed()) snapshot->loops.back().failed_checks |= kNoProc;
+    }
+  }
+  snapshot->attached = figures_.attached;
+  snapshot->processes = processes_.size();
+  if (counting == Counting::kBySlot) slots_.add_vacant(taken_at - kLinger, snapshot->loops);
+  for (const auto& departed : departed_) {
+    if (counting == Counting::kByLoop && departed->at >= taken_at - kLinger) snapshot->loops.push_back(*departed);
+  }
+  last = snapshot;
+  return snapshot;
+}
+
+void Fleet::set_wishes(ClientWishes wishes) {
+  wishes_ = std::move(wishes);
+  for (auto& [id, process] : processes_) read(process);
+}
+
+void Fleet::conclude() {
+  symbolizer_.wait_until_idle(5s);
+  inbox_.run_tasks();
+  report(true);
+}
+
+// ---- What probes do
+
+void Fleet::process_connected(ConnectionId id, ProcessInfo info, AskProbe ask) {
+  // A process that reconnects at once gets its own slots back.
+  for (auto& [other_id, other] : processes_) {
+    if (other.left_at && other.info.uid == info.uid && other.info.instance == info.instance)
+      release(other, Outcome::kDetached);
+  }
+  processes_.emplace(id, Process{std::move(info), std::move(ask)});
+}
+
+void Fleet::segment_offered(ConnectionId id, SegmentReader segment) {
+  Process& process = processes_.at(id);
+  // A worker that has just been replaced must free its slot first.
+  if (std::ranges::any_of(process.loops, &WatchedLoop::says_it_has_ended)) read(process);
+  if (figures_.attached >= kMostLoops)
+    throw Refusal(Refusal::kLimit, std::to_string(kMostLoops) + " loops are attached already");
+  if (process.loops.size() >= kMostLoopsOfAProcess) {
+    throw Refusal(Refusal::kLimit, "it has " + std::to_string(kMostLoopsOfAProcess) + " loops attached already");
+  }
+  const std::pair key(id, segment.identity().loop_number);
+  const auto [entry, is_new] = loops_.try_emplace(key, std::move(segment), process.slot,
+                                                  WatchedLoop::Surroundings{thresholds_, slots_, stacks_, publish_});
+  if (!is_new) throw Refusal(Refusal::kMalformed, "it offered one loop twice");
+  process.loops.push_back(&entry->second);
+  ++figures_.attached;
+  publish_(std::make_shared<const LoopSnapshot>(entry->second.snapshot(Counting::kByLoop)));
+}
+
+void Fleet::evidence_received(ConnectionId id, std::variant<SampleReply, SymbolWork> evidence) {
+  if (const auto* reply = std::get_if<SampleReply>(&evidence)) {
+    WatchedLoop* loop = find(id, reply->time);
+    if (loop != nullptr) loop->add(*reply);
+    if (loop != nullptr && is_profiled(*loop->loop())) publish_(SampleSeen{loop->loop(), reply->time.at, nullptr});
+    return;
+  }
+  auto& work = std::get<SymbolWork>(evidence);
+  const auto* native = std::get_if<NativeSample>(&work);
+  const auto* script = std::get_if<ScriptSample>(&work);
+  const bool is_sample = native != nullptr || script != nullptr;
+  WatchedLoop* loop = is_sample ? find(id, (native != nullptr ? native->sample : script->sample).time) : nullptr;
+  if (is_sample && loop == nullptr) return;
+  if (!symbolizer_.take(id, processes_.at(id).info.uid, std::move(work))) {
+    ++figures_.dropped_stack_samples;
+  } else if (is_sample) {
+    loop->sample_expected();
+  }
+}
+
+void Fleet::sample_resolved(ConnectionId id, Sample sample) {
+  ++figures_.stack_samples;
+  WatchedLoop* loop = find(id, sample.time);
+  if (loop == nullptr) return;
+  if (sample.stack) sample.stack = stacks_.intern(*sample.stack);
+  if (sample.stack && !sample.is_afterwards && is_profiled(*loop->loop()))
+    publish_(SampleSeen{loop->loop(), sample.time.at, sample.stack});
+  loop->add(sample);
+  loop->report(now(), false);
+}
+
+WatchedLoop* Fleet::find(ConnectionId id, const SampleTime& time) {
+  const auto found = loops_.find({id, time.loop_number});
+  return found == loops_.end() ? nullptr : &found->second;
+}
+
+void Fleet::process_leaving(ConnectionId id, Instant at) {
+  Process& process = processes_.at(id);
+  process.left_at = at;
+  read(process);
+  if (process.loops.empty()) release(process, Outcome::kEnded);
+}
+
+void Fleet::process_left(ConnectionId id, bool died) {
+  release(processes_.at(id), died ? Outcome::kProcessDied : Outcome::kDetached);
+  processes_.erase(id);
+  symbolizer_.forget(id);
+}
+
+void Fleet::retire(WatchedLoop& loop, Outcome how) {
+  constexpr std::size_t kMostDeparted = 256;
+  publish_(departed_.emplace_back(std::make_shared<const LoopSnapshot>(loop.retire(now(), how))));
+  if (departed_.size() > kMostDeparted) departed_.pop_front();
+  --figures_.attached;
+}
+
+void Fleet::release(Process& process, Outcome how) {
+  for (WatchedLoop* loop : std::exchange(process.loops, {})) retire(*loop, how);
+  if (process.slot) slots_.free_process_slot(process.info.service_name, *std::exchange(process.slot, std::nullopt));
+}
+
+}  // namespace loopscope

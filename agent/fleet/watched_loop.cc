@@ -1,0 +1,102 @@
+#include "agent/fleet/watched_loop.h"
+
+namespace loopscope {
+
+WatchedLoop::WatchedLoop(SegmentReader segment, std::optional<std::uint32_t>& process_slot, const Surroundings& around)
+    : around_(around), segment_(std::move(segment)), loop_(take_slot(process_slot)) {}
+
+LoopRef WatchedLoop::take_slot(std::optional<std::uint32_t>& process_slot) {
+  LoopIdentity loop = segment_->identity();
+  const std::optional<SavedPlace> saved = segment_->resume(totals_);
+  if (!process_slot) process_slot = around_.slots.take_process_slot(loop.process, saved);
+  const SavedPlace place =
+      around_.slots.take_loop_slot(loop.process.service_name, *process_slot, segment_->is_main(), saved, totals_);
+  segment_->begin(place, totals_.agent, around_.thresholds.stall);
+  loop.slot = place.slot;
+  offset_ = place.offset;
+  return std::make_shared<const LoopIdentity>(std::move(loop));
+}
+
+void WatchedLoop::read(Instant at, Nanos least_span) {
+  segment_->read(at, least_span, reading_);
+  totals_.agent.busy_nanos = std::max<std::uint64_t>(totals_.agent.busy_nanos, reading_.busy.count());
+  totals_.agent.idle_nanos = std::max<std::uint64_t>(totals_.agent.idle_nanos, reading_.idle.count());
+  totals_.agent.dropped_events += reading_.missed_findings;
+  totals_.iterations = std::max(totals_.iterations, reading_.iteration);
+  for (std::size_t queue = 0; queue < kQueues; ++queue) peaks_[queue].add(reading_.at, reading_.peaks[queue]);
+
+  const std::uint64_t missed = reading_.missed_spans + reading_.missed_findings;
+  if (!reading_.brief_spans.empty() || missed > 0 || reading_.missed_brief_spans > 0 || reading_.changed_depths) {
+    around_.publish(SpansSeen{
+        loop_, {}, std::move(reading_.brief_spans), missed, reading_.missed_brief_spans, reading_.changed_depths});
+  }
+  for (Detector* detector : detectors_) detector->observe(reading_, lifecycle_);
+  namer_.add(reading_.at, reading_.spans);
+  count_stalls();
+}
+
+void WatchedLoop::count_stalls() {
+  for (const auto& [cause, duration] : stalls_.take_ended()) {
+    ++totals_.agent.stalls[cause];
+    totals_.agent.stall_duration.observe(duration);
+  }
+  segment_->save(totals_.agent);
+}
+
+void WatchedLoop::inspect(const TaskFolder& tasks, bool is_profiled, const AskProbe& ask) {
+  const bool wants_sample =
+      stalls_.is_running_long(reading_) && stalls_.inspect(reading_, tasks.read(reading_.thread, reading_.at));
+  const auto for_profile = schedule_.for_profile(reading_, around_.thresholds.sample_after);
+  if (wants_sample || (is_profiled && for_profile))
+    ask(wants_sample ? Question::kSample : *for_profile, loop_->loop_number);
+  if (schedule_.wants_accept_queue(reading_)) ask(Question::kAcceptQueue, loop_->loop_number);
+}
+
+void WatchedLoop::add(const Sample& sample) {
+  stalls_.add(sample);
+  namer_.add(sample);
+}
+
+bool WatchedLoop::report(Instant at, bool is_in_hurry) {
+  std::vector<Span> spans = namer_.take_named(at, is_in_hurry);
+  for (const Span& span : spans) stalls_.add(span);
+  if (!spans.empty()) around_.publish(SpansSeen{loop_, std::move(spans)});
+
+  stalls_.set_evidence_pending(namer_.is_waiting());
+  std::vector<Incident> incidents;
+  lifecycle_.report(at, is_in_hurry, incidents);
+  for (Incident& incident : incidents) around_.publish(std::make_shared<const Incident>(std::move(incident)));
+  return is_attached() || !lifecycle_.is_empty() || namer_.is_waiting();
+}
+
+LoopSnapshot WatchedLoop::snapshot(Counting counting) {
+  segment_->read_totals(totals_);
+  LoopSnapshot snapshot{loop_,
+                        counting == Counting::kBySlot ? totals_ + offset_ : totals_,
+                        Outcome::kOpen,
+                        reading_.at,
+                        reading_.state,
+                        reading_.phase,
+                        reading_.in_progress,
+                        stalls_.is_stalled()};
+  segment_->read_gauges(snapshot);
+  for (std::size_t queue = 0; queue < kQueues; ++queue) {
+    const PeakWindow& peaks = peaks_[queue];
+    if (reading_.depths[queue] || peaks.highest() > 0)
+      snapshot.queues[queue] = {reading_.depths[queue].value_or(0), peaks.recent(), peaks.highest()};
+  }
+  return snapshot;
+}
+
+LoopSnapshot WatchedLoop::retire(Instant at, Outcome how) {
+  for (Detector* detector : detectors_) detector->loop_left(at, how);
+  count_stalls();
+  LoopSnapshot last = snapshot(Counting::kByLoop);
+  last.outcome = how;
+  last.is_last = true;
+  around_.slots.free_loop_slot(loop_, totals_ + offset_, at);
+  segment_.reset();
+  return last;
+}
+
+}  // namespace loopscope

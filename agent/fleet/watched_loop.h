@@ -1,0 +1,69 @@
+#pragma once
+
+#include "agent/diagnosis/pool_detector.h"
+#include "agent/diagnosis/span_namer.h"
+#include "agent/diagnosis/stall_detector.h"
+#include "agent/fleet/peak_window.h"
+#include "agent/fleet/question_schedule.h"
+#include "agent/fleet/slot_table.h"
+
+namespace loopscope {
+
+using Publish = std::function<void(Event)>;
+
+/// Takes one loop's readings through its detectors, and keeps its totals. It outlives the loop until the last incident
+/// has been reported.
+class WatchedLoop {
+ public:
+  struct Surroundings {
+    Thresholds thresholds;
+    SlotTable& slots;
+    StackTable& stacks;
+    const Publish& publish;
+  };
+
+  /// The slot is of the loop's process, and is taken first if that has none.
+  WatchedLoop(SegmentReader segment, std::optional<std::uint32_t>& process_slot, const Surroundings& around);
+  WatchedLoop(const WatchedLoop&) = delete;
+  WatchedLoop& operator=(const WatchedLoop&) = delete;
+
+  [[nodiscard]] const LoopRef& loop() const { return loop_; }
+  [[nodiscard]] bool is_attached() const { return segment_.has_value(); }
+  [[nodiscard]] bool says_it_has_ended() const { return segment_->says_it_has_ended(); }
+  [[nodiscard]] const Reading& reading() const { return reading_; }
+
+  /// `at` must have been read before the call.
+  void read(Instant at, Nanos least_span);
+  /// At each tick, after read(): gathers evidence, and asks the probe for more.
+  void inspect(const TaskFolder& tasks, bool is_profiled, const AskProbe& ask);
+  void add(const SampleReply& reply) { stalls_.add(reply); }
+  void sample_expected() { namer_.sample_expected(); }
+  void add(const Sample& sample);
+  /// Publishes the spans and incidents that are due. False if no more will come.
+  bool report(Instant at, bool is_in_hurry);
+
+  LoopSnapshot snapshot(Counting counting);
+  /// Ends what is open, frees the slot and gives the loop's last figures.
+  LoopSnapshot retire(Instant at, Outcome how);
+
+ private:
+  LoopRef take_slot(std::optional<std::uint32_t>& process_slot);
+  void count_stalls();
+
+  Surroundings around_;
+  std::optional<SegmentReader> segment_;
+  Totals totals_{};
+  Totals offset_{};  ///< The slot's counters minus this loop's own.
+  LoopRef loop_;
+  Reading reading_;
+  PerQueue<PeakWindow> peaks_;
+  QuestionSchedule schedule_;
+
+  SpanNamer namer_{around_.stacks};
+  StallDetector stalls_{loop_, around_.thresholds, around_.stacks};
+  PoolDetector pool_{loop_, around_.thresholds.stall};
+  std::array<Detector*, 2> detectors_{&stalls_, &pool_};
+  Lifecycle lifecycle_;
+};
+
+}  // namespace loopscope

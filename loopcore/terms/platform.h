@@ -1,0 +1,68 @@
+#pragma once
+
+// All that differs between processors, and between C libraries.
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace loopcore::platform {
+
+/// The general ones, by their DWARF numbers.
+using Registers = std::array<std::uint64_t, 32>;
+
+#if defined(__x86_64__)
+
+inline constexpr bool kIsX86 = true;
+inline constexpr std::size_t kFramePointer = 6;
+inline constexpr std::size_t kStackPointer = 7;
+inline constexpr std::size_t kProgramCounter = 16;
+
+constexpr bool is_import(std::uint64_t type) { return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT; }
+
+/// Returns the program counter.
+inline std::uint64_t read_registers(const mcontext_t& machine, Registers& registers) {
+  constexpr std::array kInOrder{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
+                                REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
+  std::ranges::transform(kInOrder, registers.begin(),
+                         [&](int at) { return static_cast<std::uint64_t>(machine.gregs[at]); });
+  return static_cast<std::uint64_t>(machine.gregs[REG_RIP]);
+}
+
+#elif defined(__aarch64__)
+
+inline constexpr bool kIsX86 = false;
+inline constexpr std::size_t kFramePointer = 29;
+inline constexpr std::size_t kStackPointer = 31;
+inline constexpr std::size_t kProgramCounter = 32;
+
+constexpr bool is_import(std::uint64_t type) { return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT; }
+
+inline std::uint64_t read_registers(const mcontext_t& machine, Registers& registers) {
+  std::ranges::copy(machine.regs, registers.begin());
+  registers[kStackPointer] = machine.sp;
+  return machine.pc;
+}
+
+#else
+#error "loopcore supports x86-64 and AArch64"
+#endif
+
+/// glibc has no public name for this field.
+inline void set_thread(sigevent& event, pid_t thread) { event._sigev_un._tid = thread; }
+
+/// Where the program or library that holds an address starts and ends. Null if there is none.
+inline std::pair<const void*, const void*> extent_of_module(void* address) {
+  dl_find_object module{};
+  if (_dl_find_object(address, &module) != 0) return {};
+  return {module.dlfo_map_start, module.dlfo_map_end};
+}
+
+}  // namespace loopcore::platform

@@ -1,0 +1,101 @@
+#include "wording/phrases.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace loopscope::wording {
+namespace {
+
+/// "a 10 ms", "an 80 ms".
+std::string with_article(const std::string& figure) {
+  const std::string_view whole = std::string_view(figure).substr(0, figure.find_first_not_of("0123456789"));
+  return (whole.starts_with('8') || whole == "11" || whole == "18" ? "an " : "a ") + figure;
+}
+
+std::string obstacle_phrase(const v1::Work& work) {
+  if (work.kind() == "wait") return "the system woke the loop late; none of the program's code was running";
+  if (work.kind() == "callback_before_wait") return "libuv counted its wait from before " + callback_phrase(work);
+  if (work.kind() == "callback") {
+    return callback_phrase(work) + (work.function().empty() && work.file().empty() ? " was running" : ", was running");
+  }
+  if (work.phase() == "startup") return "the program was still starting up";
+  return fmt::format("the {} phase was busy for {}{}", work.phase(), duration(work.duration_seconds()),
+                     work.callbacks() == 0 ? "" : " with " + count(work.callbacks(), "callback"));
+}
+
+}  // namespace
+
+std::string function_key(const v1::Frame& frame) {
+  return fmt::format("{1}{0}{2}{0}{3}{0}{4}", '\0', frame.function(), frame.file(), frame.module(), frame.definition());
+}
+
+std::string place(const v1::Frame& frame) {
+  return place({frame.function(), frame.file(), frame.line(),
+                frame.has_module() ? std::optional<std::string_view>(frame.module()) : std::nullopt, frame.offset()});
+}
+
+std::string restated(const v1::Incident& incident, double seconds, std::string_view state) {
+  std::string summary = incident.summary();
+  const std::string length = " for " + lasted(incident.duration_seconds(), incident.state());
+  const std::size_t at = summary.find(length);
+  return at == std::string::npos ? summary : summary.replace(at, length.size(), " for " + lasted(seconds, state));
+}
+
+std::string cause_word(const v1::Incident& incident) {
+  if (incident.kind() == "thread_pool") return incident.kind();
+  return incident.phase() == "startup" ? incident.phase() : printable(incident.cause());
+}
+
+std::string runtime_phrase(const v1::Loop& loop) {
+  const std::string runtime =
+      loop.runtime_version().empty() ? "" : loop.runtime() + " " + loop.runtime_version() + ", ";
+  return printable(fmt::format("pid {}, {}libuv {}", loop.pid(), runtime, loop.libuv_version()));
+}
+
+std::string timer_sentence(const v1::Timer& timer) {
+  const std::string late = duration(timer.lateness_seconds());
+  std::string sentence =
+      timer.has_delay_seconds()
+          ? fmt::format("{} timer fired at {}, {} late", with_article(duration(timer.delay_seconds())),
+                        duration(timer.delay_seconds() + timer.lateness_seconds()), late)
+          : fmt::format("a timer fired {} late", late);
+  if (timer.has_delayed_by()) {
+    const bool explains_most = timer.delayed_by().overlap_seconds() * 2 >= timer.lateness_seconds();
+    sentence += (explains_most ? ", because " : ", partly because ") + obstacle_phrase(timer.delayed_by());
+  }
+  return sentence;
+}
+
+std::string callback_phrase(const v1::Work& work) {
+  const std::string where = place(work);
+  return fmt::format("{} {} callback{}", with_article(duration(work.duration_seconds())), work.phase(),
+                     where.empty() ? "" : ", " + where);
+}
+
+std::vector<std::string> top_frames(const v1::Stack& stack, const v1::Frame& culprit, int most) {
+  const auto found = std::ranges::find(stack.frames(), function_key(culprit), function_key);
+  const int culprit_at = found == stack.frames().end() ? 0 : static_cast<int>(found - stack.frames().begin());
+  // A culprit deep under library code must not scroll out of sight.
+  const int skipped = std::max(culprit_at + 2 - most, 0);
+  std::vector<std::string> lines;
+  for (int i = 0; i < stack.frames_size() && i < most + skipped; ++i) {
+    if (i == 2 && skipped > 0) {
+      lines.push_back(fmt::format("... {}", count(static_cast<std::uint64_t>(skipped), "frame")));
+      i += skipped;
+    }
+    if (i < stack.frames_size()) lines.push_back(place(stack.frames(i)));
+  }
+  return lines;
+}
+
+std::vector<std::string> top_frames(const v1::Incident& incident, int most) {
+  const auto has_culprit = [&](const v1::Stack& stack) {
+    return !incident.has_culprit() ||
+           std::ranges::count(stack.frames(), function_key(incident.culprit()), function_key) > 0;
+  };
+  const auto stack = std::ranges::find_if(incident.stacks(), has_culprit);
+  return stack == incident.stacks().end() ? std::vector<std::string>{} : top_frames(*stack, incident.culprit(), most);
+}
+
+}  // namespace loopscope::wording

@@ -1,0 +1,50 @@
+#pragma once
+
+// How the API's messages are put in words, in every output. Whatever came from a watched program is made printable.
+
+#include <vector>
+
+#include "loopscope/v1/loop.pb.h"
+#include "loopscope/v1/span.pb.h"
+#include "wording/wording.h"
+
+namespace loopscope::wording {
+
+/// What the span is of, if it is of an incident.
+inline const v1::Incident* incident_of(const v1::Span& span) {
+  return span.has_stall() ? &span.stall() : span.has_incident() ? &span.incident() : nullptr;
+}
+
+/// Equal for two frames of one function.
+std::string function_key(const v1::Frame& frame);
+
+std::string place(const v1::Frame& frame);
+inline std::string place(const v1::Work& work) { return place({work.function(), work.file(), work.line()}); }
+
+/// "checkout/0/main", for anything that has those three fields.
+template <class Message>
+std::string loop_label(const Message& message) {
+  return printable(message.service_name() + "/" + std::to_string(message.process()) + "/" + message.loop());
+}
+
+/// Its summary, for when it has lasted longer or has ended, and nothing else is known.
+std::string restated(const v1::Incident& incident, double seconds, std::string_view state);
+
+/// For a table: its cause, or "thread_pool" or "startup", which say more.
+std::string cause_word(const v1::Incident& incident);
+
+/// "pid 812, node 22.11.0, libuv 1.48.0"
+std::string runtime_phrase(const v1::Loop& loop);
+
+/// "a 100 ms timer fired at 105 ms, 5.1 ms late, because a 10 ms poll callback was running"
+std::string timer_sentence(const v1::Timer& timer);
+
+/// "a 300 ms timers callback, slowTimer (/app/jobs.js:12)"
+std::string callback_phrase(const v1::Work& work);
+
+/// The innermost frames, down to the culprit at least, as lines without an ending.
+std::vector<std::string> top_frames(const v1::Stack& stack, const v1::Frame& culprit, int most);
+/// Of the heaviest stack that has the culprit.
+std::vector<std::string> top_frames(const v1::Incident& incident, int most);
+
+}  // namespace loopscope::wording
