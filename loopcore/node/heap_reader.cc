@@ -281,11 +281,11 @@ std::optional<std::uint64_t> HeapReader::definition_of_owner(Tagged owner) const
   return static_cast<std::uint64_t>(definition_of(owner).start + 1);
 }
 
+bool HeapReader::is_at_entry(napi_value frame) const { return map_of(owner_of(frame)) == script_map_; }
+
 std::uint64_t HeapReader::definition_at_entry(napi_value frame) const {
   const Tagged flags = field(tagged(frame), 3);  // All but the lowest are the position.
-  return map_of(owner_of(frame)) == script_map_ && is_integer(flags)
-             ? static_cast<std::uint64_t>(integer(flags) / 2 + 1)
-             : 0;
+  return is_at_entry(frame) && is_integer(flags) ? static_cast<std::uint64_t>(integer(flags) / 2 + 1) : 0;
 }
 
 HeapReader::Position HeapReader::position_in(Tagged script, const segment::ScriptName& name, std::int64_t offset,

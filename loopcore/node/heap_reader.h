@@ -54,6 +54,7 @@ class HeapReader {
   // function's description, an old object, or its script if the function is only just being entered.
   static Tagged owner_of(napi_value frame);
   [[nodiscard]] std::optional<std::uint64_t> definition_of_owner(Tagged owner) const;
+  [[nodiscard]] bool is_at_entry(napi_value frame) const;
   [[nodiscard]] std::uint64_t definition_at_entry(napi_value frame) const;
 
   /// As UTF-8, up to about `most` bytes. Empty unless it is a string.

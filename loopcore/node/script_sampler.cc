@@ -48,11 +48,11 @@ void ScriptSampler::start(napi_value landmark) {
   const std::string script = whole_text_of(env_, v8::script_origin(landmark).resource_name(isolate_));
   // Under any other name, a bundler has put the program into the same file.
   if (script.ends_with("/attach.cjs")) shared_->own_script.assign_tail(script);
-  note_hindrance(segment_, segment::kUnknownDebugger, &v8::wait_for_debugger == nullptr);
+  report_check(segment_, segment::kUnknownDebugger, &v8::wait_for_debugger == nullptr);
   shared_->heap = HeapReader::calibrate(isolate_, landmark, "landmark");
   if (heap() != nullptr) return;
   const bool can_read = read_own<void*>(reinterpret_cast<std::uintptr_t>(&isolate_)) == isolate_;
-  note_hindrance(segment_, can_read ? segment::kUnknownHeap : segment::kUnreadableMemory, true);
+  report_check(segment_, can_read ? segment::kUnknownHeap : segment::kUnreadableMemory, true);
 }
 
 void ScriptSampler::check_request_handover() {
@@ -64,7 +64,7 @@ void ScriptSampler::check_request_handover() {
   segment::ScriptFrame publisher{};
   name_frame(env_, v8::frame_at(frames, isolate_, kDepth - 1), publisher);
   if (!is_nodes(publisher)) return;
-  note_hindrance(segment_, segment::kUnknownHandover, !hands_over_request(publisher) || (*held_)[Held::kUrl] == 0);
+  report_check(segment_, segment::kUnknownHandover, !hands_over_request(publisher) || (*held_)[Held::kUrl] == 0);
 }
 
 void ScriptSampler::Taken::finish(const segment::ScriptName& own_script) {
@@ -113,7 +113,7 @@ void ScriptSampler::request_interrupt() {
   v8::request_interrupt(isolate_, &serve_interrupt, nullptr);
 }
 
-void ScriptSampler::glance(const Outbox& outbox) {
+void ScriptSampler::sample_now(const Outbox& outbox) {
   if (std::exchange(connection_, outbox.connection) != outbox.connection && has_sent_) {
     has_sent_ = false;
     Outbox::defer([shared = shared_](const Outbox& /*unlocked*/) {
@@ -125,12 +125,18 @@ void ScriptSampler::glance(const Outbox& outbox) {
 }
 
 bool ScriptSampler::collect(const Outbox& outbox) {
-  glance(outbox);
+  sample_now(outbox);
   const auto header = sample_header(segment_, MessageKind::kScriptStack);
   const bool is_still_wanted = header && header->iteration_since == asked_in_;
   if (interrupt_ == Interrupt::kServed) {
+    // The function that was entered after a GC did not cause it. Anywhere else, the exact stack is the better one.
+    const auto during_gc = std::exchange(shared_->during_gc, nullptr);
+    if (during_gc && during_gc->stack.interrupt == interrupts_ && is_at_entry_) {
+      send(*during_gc, outbox);
+      was_in_native_code_ = true;
+    }
     if (was_in_native_code_) exact_->stack.precision = ScriptStack::Precision::kAfterwards;
-    if (exact_->frames > 0 && exact_->stack.header.iteration_since == asked_in_) send_exact(outbox);
+    if (exact_->frames > 0 && exact_->stack.header.iteration_since == asked_in_) send(*exact_, outbox);
     interrupt_ = Interrupt::kNone;
     // In a loop of awaits, most interrupts are served between two microtasks, with no function on the stack.
     if (exact_->frames == 0 && is_still_wanted && !was_in_native_code_) request_interrupt();
@@ -143,7 +149,7 @@ void ScriptSampler::read_from_outside() {
   const std::uint32_t gc_epoch = shared_->gc_epoch;
   const std::uintptr_t exit_frame = heap() != nullptr ? heap()->exit_frame() : 0;
   // With no exit frame the thread is in JavaScript and waiting for a core, and the interrupt will be exact.
-  if (!header || gc_epoch % 2 != 0 || exit_frame == 0) return;
+  if (!header || exit_frame == 0) return;
 
   const auto is_still_there = [&] { return interrupt_ == Interrupt::kAsked && heap()->exit_frame() == exit_frame; };
   std::vector<Tagged> functions = HeapReader::functions_above(exit_frame);
@@ -155,14 +161,20 @@ void ScriptSampler::read_from_outside() {
   taken->stack.interrupt = interrupts_;
   read_request(taken->stack);
   if (!is_still_there()) taken->stack.path = {};  // The next request may have begun.
-  was_in_native_code_ = has_sent_ = true;
+  const bool is_in_gc = gc_epoch % 2 != 0;
+  was_in_native_code_ |= !is_in_gc;
+  has_sent_ = true;
 
   // Finding a function's line may take a scan of its whole script.
-  Outbox::defer([shared = shared_, functions = std::move(functions), taken, gc_epoch](const Outbox& outbox) {
+  Outbox::defer([shared = shared_, functions = std::move(functions), taken, gc_epoch, is_in_gc](const Outbox& outbox) {
     taken->frames = shared->heap->describe(functions, taken->stack.frames, shared->source_maps);
     // If the thread has moved on, the functions are still what they were, unless a GC has moved them.
-    if (shared->gc_epoch != gc_epoch) return shared->heap->forget_positions();
+    // Within a pause no memory is used again, so what has moved is only unreadable.
+    const bool has_moved = is_in_gc && std::ranges::count(std::span(taken->stack.frames).first(taken->frames), 0U,
+                                                          &segment::ScriptFrame::line) > 0;
+    if (shared->gc_epoch != gc_epoch || has_moved) return shared->heap->forget_positions();
     taken->finish(shared->own_script);
+    if (is_in_gc) return void(shared->during_gc = taken);
     shared->source_maps.send_new(outbox);
     taken->send(outbox);
   });
@@ -188,10 +200,10 @@ void ScriptSampler::read_request(ScriptStack& stack) const {
 }
 
 /// At once where it can, since a program that is ending may give the helper thread no other turn.
-void ScriptSampler::send_exact(const Outbox& outbox) {
+void ScriptSampler::send(const Taken& stack, const Outbox& outbox) {
   has_sent_ = true;
-  if (!Outbox::has_errands() && !shared_->source_maps.has_new()) return exact_->send(outbox);
-  Outbox::defer([shared = shared_, taken = std::make_shared<Taken>(*exact_)](const Outbox& unlocked) {
+  if (!Outbox::has_errands() && !shared_->source_maps.has_new()) return stack.send(outbox);
+  Outbox::defer([shared = shared_, taken = std::make_shared<Taken>(stack)](const Outbox& unlocked) {
     shared->source_maps.send_new(unlocked);
     taken->send(unlocked);
   });
@@ -227,6 +239,7 @@ void ScriptSampler::take_exact_stack() {
     napi_value from = v8::frame_at(frames, isolate_, i);
     segment::ScriptFrame& frame = stack.frames[exact_->frames++];
     name_frame(env_, from, frame);
+    if (i == 0) is_at_entry_ = heap() != nullptr && heap()->is_at_entry(from);
     // Node's own functions are never blamed.
     frame.definition = heap() != nullptr && !is_nodes(frame) ? definition_in(from) : 0;
     const v8::Location location = v8::frame_location(from);

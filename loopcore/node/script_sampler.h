@@ -35,7 +35,7 @@ class ScriptSampler final : public StackSource {
   void forget_functions() { definitions_.clear(); }
 
   bool ask() override;
-  void glance(const Outbox& outbox) override;
+  void sample_now(const Outbox& outbox) override;
   bool collect(const Outbox& outbox) override;
   [[nodiscard]] bool is_in_debugger(const Sleep& sleep) const override;
 
@@ -55,6 +55,7 @@ class ScriptSampler final : public StackSource {
     SourceMaps source_maps;
     std::atomic<std::uint32_t> gc_epoch{0};  ///< Odd during a pause.
     segment::ScriptName own_script;
+    std::shared_ptr<Taken> during_gc;  ///< It waits for its interrupt.
   };
 
   static void serve_interrupt(v8::Isolate* isolate, void* data);
@@ -64,7 +65,7 @@ class ScriptSampler final : public StackSource {
   void mark_microtask_queue();
   void read_from_outside();
   void read_request(segment::ScriptStack& stack) const;
-  void send_exact(const Outbox& outbox);
+  void send(const Taken& stack, const Outbox& outbox);
 
   napi_env env_;
   v8::Isolate* isolate_;
@@ -74,6 +75,7 @@ class ScriptSampler final : public StackSource {
 
   // Of the loop's thread.
   bool has_marker_queued_ = false;
+  bool is_at_entry_ = false;  ///< The last interrupt was served as a function was being entered.
   std::map<Tagged, std::uint64_t> definitions_;
 
   std::atomic<Interrupt> interrupt_{Interrupt::kNone};

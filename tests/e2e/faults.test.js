@@ -24,7 +24,7 @@ for (const [name, cause, culprit, more] of [
     },
   ],
   ['namesakes', 'blocking_call', undefined],
-  ['slow_namesake', 'blocking_call', /.*/, (stall) => assert.equal(stall.culprit.line, line('slow_namesake'))],
+  ['slow_namesake', 'blocking_call', '', (stall) => assert.equal(stall.culprit.line, line('slow_namesake'))],
   [
     'two_calls',
     'blocking_call',
@@ -43,7 +43,7 @@ for (const [name, cause, culprit, more] of [
   ['one_long_tick', 'cpu', 'validateName'],
   ['one_long_microtask', 'cpu', 'validateName'],
   ['backlog', 'backlog', 'handleItem', (stall) => assert.deepEqual([stall.phase, stall.callbacks], ['check', 2000])],
-  ['gc', 'gc', /.*/],
+  ['gc', 'gc', 'collectGarbage'],
   [
     'blocked_worker',
     'cpu',
