@@ -58,23 +58,18 @@ test('a stripped program that has been deleted gives module, offset and build id
   agent.watch(['sh', '-c', 'exec 3<"$0"; rm "$0"; exec /proc/self/fd/3 poll_forever', program], {
     env: { UNATTACHED: '1' },
   });
-  // A sample in a PLT stub or the vDSO may end at its first frame.
-  const isOfProgram = ({ module }) => module.startsWith(program);
-  const throughProgram = ({ stacks }) => stacks.find((stack) => stack.frames.some(isOfProgram));
-  const { frames } = throughProgram(await storedWhen(agent, throughProgram));
-  const frame = frames.find(isOfProgram);
-  assert.equal(frame.build_id, notes.match(/Build ID: (\w+)/)[1]);
-  const { stdout } = await complete([
-    'addr2line',
-    '-fe',
-    ...nativeCase('libuv_cases'),
-    Number(frame.offset).toString(16),
-  ]);
-  assert.match(stdout, /^(spin|clock_ms|never_returns|\?\?)\n/);
-  assert.ok(
-    frames.some((each) => each.function === 'uv_run'),
-    'it unwinds through the stripped frames',
-  );
+  const { stacks } = await storedWhen(agent, (each) => each.stacks.length > 0 && each.duration_seconds > 1);
+  for (const { frames } of stacks) {
+    const own = frames.filter(({ module }) => module.startsWith(program));
+    assert.deepEqual(new Set(own.map(({ build_id }) => build_id)), new Set([notes.match(/Build ID: (\w+)/)[1]]));
+    const offsets = own.map(({ offset }) => Number(offset).toString(16));
+    const { stdout } = await complete(['addr2line', '-fie', ...nativeCase('libuv_cases'), ...offsets]);
+    assert.match(stdout, /^never_returns\n.*\nmain\n/m);
+    assert.ok(
+      frames.some((each) => each.function === 'uv_run'),
+      'it unwinds through the stripped frames',
+    );
+  }
 });
 
 test('exact hosts report a thread-pool backlog too', async () => {

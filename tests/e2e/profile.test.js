@@ -22,16 +22,16 @@ async function profileOf(t, agent, stacks, ...flags) {
 }
 
 test("a saturated loop's shares are those that it measured of itself, a native call's too", async (t) => {
-  const agent = await startAgent(t);
+  const agent = await startAgent(t, { flags: ['--stall-threshold', '25ms'] }); // Which samples every 5 ms.
   const app = agent.watch(nodeCase('saturated'));
   await app.says('ready');
-  const [found] = JSON.parse(await profileOf(t, agent, 450, '--json')).profiles;
+  const [found] = JSON.parse(await profileOf(t, agent, 2500, '--json')).profiles;
   app.child.stdin.write('\n');
   const { spentMs } = await app.says('spentMs');
   for (const [name, ms] of Object.entries(spentMs)) {
     const its = found.stacks.filter(({ frames }) => frames.some((frame) => frame.function === name));
-    // Five standard deviations of 300 samples, and a little for the time between callbacks.
-    near(sum(its.map(({ samples }) => samples)) / found.samples, ms / sum(Object.values(spentMs)), 0.17, name);
+    // Five standard deviations.
+    near(sum(its.map(({ samples }) => samples)) / found.samples, ms / sum(Object.values(spentMs)), 0.05, name);
   }
   // Samples in JavaScript, at a function's entry and in a native call must agree on which function is which.
   const frames = found.stacks.flatMap((stack) => stack.frames).filter(({ is_own }) => is_own);

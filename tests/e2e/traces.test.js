@@ -7,9 +7,9 @@ const { once } = require('node:events');
 const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
 const { near, staged, until } = require('./support/checks');
-const { lineOf } = require('./support/incidents');
+const { lineOf, storedWhen } = require('./support/incidents');
 const { startBackend } = require('./support/otlp');
-const { complete, fixture, loopscope, newFolder, nodeCase } = require('./support/processes');
+const { complete, fixture, loopscope, nativeCase, newFolder, nodeCase, start } = require('./support/processes');
 const { newIdentity } = require('./support/tls');
 
 const isStall = ({ name, attributes }) => name === 'stall' && attributes['loopscope.phase'] !== 'startup';
@@ -226,6 +226,22 @@ async function assertReported(agent, message) {
   assert.doesNotMatch(agent.process.stderr + stdout, /SECRET/);
   return stdout;
 }
+
+test('a thread-pool incident reaches OTLP and the stream, as it does the store', async (t) => {
+  const backend = await startBackend(t, 'http');
+  const agent = await startAgent(t, { env: backend.env });
+  const tail = start(t, [loopscope, 'tail', '--json', '--dir', agent.dir]);
+  await until(() => tail.stderr.includes('streaming'), 'the stream');
+  agent.watch(nativeCase('libuv_cases', 'thread_pool'), { env: { UNATTACHED: '1' } });
+
+  const { id, summary } = await storedWhen(agent, ({ kind, state }) => kind === 'thread_pool' && state !== 'open');
+  const { attributes } = await backend.span(({ name }) => name === 'thread_pool');
+  assert.deepEqual([attributes['loopscope.incident.id'], attributes['loopscope.summary']], [id, summary]);
+  await until(
+    () => tail.lines.some(({ kind, incident }) => kind === 'thread_pool' && incident.summary === summary),
+    'its span',
+  );
+});
 
 test('bad settings are named and ignored, without repeating a credential', async (t) => {
   const bad = [
