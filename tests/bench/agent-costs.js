@@ -75,10 +75,16 @@ function scrapeWhileBlocked(pace) {
 }
 
 /** From the start of a stall until a client of the API hears of it, and has a stack of it. In thresholds. */
-function detection(pace) {
+function detection(pace, { loops = 1, scrapers = 0 } = {}) {
   return Stage.use(async (stage) => {
     const agent = await agentOf(stage, workload('loopscope', 'onDemand', `${THRESHOLD_MS * 3}`));
     await agent.program.says('ready');
+    for (let i = 1; i < loops; i++) stage.measured(commands.libuv('loopscope', 'ticker'), agent);
+    await until(async () => (await sleep(100), (await agent.scrape()).one('agent_loops') === loops), 'the loops');
+    if (scrapers > 0) {
+      stage.load(['wrk', '-t1', `-c${scrapers}`, '-d60s', '--timeout', '30s', agent.urls[0]]);
+      await sleep(pace.warmUpMs);
+    }
     const heard = [];
     const watch = apiOf(stage, agent)
       .WatchIncidents({})
@@ -86,7 +92,11 @@ function detection(pace) {
     stage.after(() => watch.cancel());
     watch.on('data', ({ incidents }) => {
       const at = process.hrtime.bigint();
-      heard.push(...incidents.filter(({ phase }) => phase !== 'startup').map((incident) => ({ ...incident, at })));
+      heard.push(
+        ...incidents
+          .filter(({ phase, pid }) => phase !== 'startup' && pid === agent.program.pid)
+          .map((incident) => ({ ...incident, at })),
+      );
     });
     // A different wait each round, so that stalls begin anywhere between two of the agent's readings.
     await sleep(300 + ((pace.round * 7) % 20));

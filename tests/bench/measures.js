@@ -122,4 +122,8 @@ module.exports = {
     rows: [ratio('Stall visible, against the threshold', 1.25), ratio('First stack, against the threshold', 2)],
     round: async (pace) => (await detection(pace)).map((loopscope) => ({ loopscope })),
   },
+  crowded: {
+    rows: [ratio('Stall visible, with 500 loops and 16 scrapers at once', 1.25)],
+    round: async (pace) => [{ loopscope: (await detection(pace, { loops: pace.loops, scrapers: 16 }))[0] }],
+  },
 };
