@@ -51,7 +51,7 @@ std::string name_of(Dwarf_Die& function) {
   return demangled(linkage_name != nullptr ? linkage_name : dwarf_diename(&function));
 }
 
-Dwarf_Word number_of(Dwarf_Die& die, unsigned name) {
+Dwarf_Word attribute_of(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute{};
   Dwarf_Word number = 0;
   dwarf_formudata(dwarf_attr(&die, name, &attribute), &number);
@@ -245,8 +245,8 @@ std::vector<ElfFile::Place> ElfFile::source_places(std::uint64_t address) {
     place.function = name_of(functions.back());
     place.definition = definition_of(functions.back());
     // An inlined function's record says where its caller called it.
-    file = dwarf_filesrc(files, number_of(functions.back(), DW_AT_call_file), nullptr, nullptr);
-    line = static_cast<int>(number_of(functions.back(), DW_AT_call_line));
+    file = dwarf_filesrc(files, attribute_of(functions.back(), DW_AT_call_file), nullptr, nullptr);
+    line = static_cast<int>(attribute_of(functions.back(), DW_AT_call_line));
     functions.pop_back();
   } while (!functions.empty());
   return places;

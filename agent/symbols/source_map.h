@@ -10,8 +10,8 @@
 
 namespace loopscope {
 
-/// A version 3 source map. Only its file names and positions are kept, never the sources that it may hold. Positions
-/// stay encoded, in a quarter of the room, with a bookmark every so often.
+/// A version 3 source map, or an index map of them. Only its file names and positions are kept, never the sources that
+/// it may hold. Positions stay encoded, in a quarter of the room, with a bookmark every so often.
 class SourceMap {
  public:
   /// `untrusted` is JSON or a base64 data URL. Empty if it is no source map.
@@ -20,6 +20,7 @@ class SourceMap {
   struct Original {
     std::string file;
     std::uint32_t line;
+    bool is_ignored;  ///< The map says that it is not the program's own.
   };
   /// Lines and columns count from 1. Sources are relative to `folder`.
   [[nodiscard]] std::optional<Original> find(std::uint32_t line, std::uint32_t column,
@@ -40,14 +41,29 @@ class SourceMap {
   };
   struct Reader;
 
-  bool set_bookmarks();
+  /// A plain map has one.
+  struct Section {
+    std::pair<std::uint32_t, std::uint32_t> start{};  ///< Its line and column in the script, from 0.
+    std::string root;
+    std::string sources;  ///< One after the other.
+    std::vector<std::uint32_t> source_ends;
+    std::vector<std::uint32_t> ignored;
+    std::size_t mappings_at = 0;
+    std::size_t mappings_size = 0;
+    std::vector<Cursor> bookmarks;
+    bool is_sorted = true;  ///< By column, within each line.
 
-  std::string root_;
-  std::string sources_;  ///< One after the other.
-  std::vector<std::uint32_t> source_ends_;
-  std::string mappings_;
-  std::vector<Cursor> bookmarks_;
-  bool is_sorted_ = true;  ///< By column, within each line.
+    bool set_bookmarks(std::string_view mappings);
+    /// It has no fields if there is none.
+    [[nodiscard]] Cursor segment_at(std::pair<std::uint32_t, std::uint32_t> wanted, std::string_view mappings) const;
+  };
+
+  [[nodiscard]] std::string_view mappings_of(const Section& section) const {
+    return std::string_view(mappings_).substr(section.mappings_at, section.mappings_size);
+  }
+
+  std::vector<Section> sections_;
+  std::string mappings_;  ///< Those of all sections.
 };
 
 }  // namespace loopscope

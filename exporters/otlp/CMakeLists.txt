@@ -1,4 +1,4 @@
-find_package(CURL REQUIRED)
+find_package(CURL REQUIRED GLOBAL)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 loopscope_exporter(otlp exporter.cc grpc_transport.cc http_transport.cc settings.cc trace_assembler.cc trace_builder.cc)

@@ -29,6 +29,32 @@ TEST(SourceMap, FindsEveryPositionBetweenItsBookmarksAndOutOfOrder) {
   }
 }
 
+TEST(SourceMap, AnIndexMapsSectionsBeginAtTheirOffsets) {
+  const auto map = SourceMap::parse(R"({"version":3,"sources":[],"sections":[
+    {"offset":{"line":1,"column":10},"map":{"sources":["a.ts"],"mappings":"AAAA,KAEA;AACA"}},
+    {"map":{"mappings":"AAIA,ECAA","sources":["b.ts","vendor.ts"],"ignoreList":[1]},"offset":{"column":0,"line":5}}]})");
+  ASSERT_TRUE(map);
+  const auto at = [&](std::uint32_t line, std::uint32_t column) {
+    const auto found = map->find(line, column, "/");
+    return found ? found->file + ":" + std::to_string(found->line) + (found->is_ignored ? " ignored" : "") : "";
+  };
+  EXPECT_EQ(at(2, 10), "");
+  EXPECT_EQ(at(2, 15), "/a.ts:1");
+  EXPECT_EQ(at(2, 16), "/a.ts:3");
+  EXPECT_EQ(at(3, 1), "/a.ts:4");
+  EXPECT_EQ(at(6, 1), "/b.ts:5");
+  EXPECT_EQ(at(6, 3), "/vendor.ts:5 ignored");
+}
+
+TEST(SourceMap, AGuardLineIsSkippedAndSourcesAreDecoded) {
+  for (const char* text : {")]}'\n{\"sources\":[\"%5Bid%5D/my%20page.ts\"],\"mappings\":\"AAAA\"}",
+                           R"(data:application/json,{%22sources%22:["[id]/my page.ts"],"mappings":"AAAA"})"}) {
+    const auto map = SourceMap::parse(text);
+    ASSERT_TRUE(map) << text;
+    EXPECT_EQ(map->find(1, 1, "/app")->file, "/app/[id]/my page.ts");
+  }
+}
+
 PassedFile map_file(char source, std::size_t segments) {
   std::string text = R"({"sources":[")" + std::string(1, source) + R"("],"mappings":"AAAA)";
   while (segments-- > 0) text += ",CAAA";
