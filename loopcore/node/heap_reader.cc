@@ -106,16 +106,45 @@ std::string utf8(std::u16string_view units) {
 
 constexpr std::size_t kChunk = 64 * 1024;
 
-/// V8 takes the last such comment, and it is all but always the last line.
-std::string source_map_url(const String& source, std::size_t last_line_start) {
-  constexpr std::string_view kComment = "//# sourceMappingURL=";
-  std::u16string units;
-  source.append(units, last_line_start, kComment.size());
-  if (utf8(units) != kComment) return {};
-  units.clear();
-  source.append(units, last_line_start + kComment.size(), 64U << 20U);
-  const std::string url = utf8(units);
-  return url.substr(0, url.find_first_of(" \r\n"));
+enum class Comment { kSourceUrl = 1, kSourceMapUrl };
+
+/// V8 keeps what those comments say just after the script's flags, which have moved by one word.
+Tagged comment_of(Tagged script, Comment comment) {
+  constexpr std::size_t kEarliestFlags = 12;
+  const std::size_t flags = kEarliestFlags + (is_integer(field(script, kEarliestFlags)) ? 0 : 1);
+  return field(script, flags + static_cast<std::size_t>(comment));
+}
+
+struct Call {
+  std::int64_t offset;
+  std::string receiver;  ///< With its dot, if it is capitalized as Date and Buffer are.
+};
+
+bool is_in_name(char16_t unit) { return unit >= 0x80 || std::isalnum(unit) != 0 || unit == '_' || unit == '$'; }
+
+std::string receiver_before(std::u16string_view call) {
+  if (!call.ends_with(u'.')) return {};
+  const std::u16string_view name(std::find_if_not(std::next(call.rbegin()), call.rend(), is_in_name).base(),
+                                 call.end());
+  return name.front() >= 'A' && name.front() <= 'Z' ? utf8(name) : "";
+}
+
+/// Where `callee` is called between two offsets of a script, if that is in one place only.
+std::optional<Call> only_call_of(std::string_view callee, Tagged script, std::int64_t start, std::int64_t end) {
+  callee.remove_prefix(callee.rfind('.') + 1);
+  if (callee.empty() || start < 0 || end <= start || end - start > std::int64_t{kChunk}) return std::nullopt;
+  std::u16string body;
+  String(field(script, kScriptSource))
+      .append(body, static_cast<std::size_t>(start), static_cast<std::size_t>(end - start));
+  const std::u16string call = std::u16string(callee.begin(), callee.end()) + u'(';
+  std::optional<Call> found;
+  for (std::size_t at = body.find(call, 1); at != std::u16string::npos; at = body.find(call, at + 1)) {
+    const std::u16string_view before = std::u16string_view(body).substr(0, at);
+    if (is_in_name(before.back()) || before.ends_with(u"function ")) continue;
+    if (found) return std::nullopt;
+    found = {start + static_cast<std::int64_t>(at), receiver_before(before)};
+  }
+  return found;
 }
 
 }  // namespace
@@ -149,7 +178,7 @@ std::optional<HeapReader> HeapReader::calibrate(v8::Isolate* isolate, napi_value
     for (const bool has_positions_first : {true, false}) {
       reader.has_positions_first_ = has_positions_first;
       segment::ScriptFrame frame{};
-      if (reader.describe(tagged(landmark), frame, nullptr) && frame.function.view() == name && frame.line == line) {
+      if (reader.describe(shared, frame, nullptr, nullptr) && frame.function.view() == name && frame.line == line) {
         reader.forget_positions();
         return reader;
       }
@@ -214,11 +243,52 @@ std::vector<Tagged> HeapReader::functions_above(std::uintptr_t exit_frame) {
   return functions;
 }
 
+/// A built-in that is written in C++ is entered through a frame that holds it, and then the number of its arguments.
+bool HeapReader::describe_builtin(std::uintptr_t exit_frame, segment::ScriptFrame& frame) const {
+  constexpr Tagged kRuntimeCall = 6;  // That kind of frame holds whatever its caller had on the stack.
+  constexpr std::int64_t kHiddenArguments = 4;
+  if (exit_frame == 0) return false;
+  const auto [marker, caller, return_address, new_target, function, arguments] =
+      read_own<std::array<Tagged, 6>>(exit_frame - kWord);
+  if (marker == kRuntimeCall || is_object(marker) || !is_integer(arguments) || integer(arguments) < kHiddenArguments)
+    return false;
+  const Tagged shared = field(function, function_to_shared_);
+  if (map_of(shared) != shared_map_ || map_of(field(shared, shared_to_script_)) == script_map_) return false;
+  const std::string name = text(field(shared, shared_to_scope_), sizeof frame.function);
+  // Their numbers of parameters tell these two from Date.parse and from any addon's function.
+  const auto parameters = static_cast<std::uint16_t>(field(shared, shared_to_script_ + 1));
+  const bool is_json = (name == "parse" && parameters == 2) || (name == "stringify" && parameters == 3);
+  frame = {};
+  frame.function.assign((is_json ? "JSON." : "") + name);
+  return !name.empty();
+}
+
 std::size_t HeapReader::describe(std::span<const Tagged> functions, std::span<segment::ScriptFrame> frames,
-                                 SourceMaps& scripts) {
-  std::size_t count = 0;
+                                 std::size_t count, SourceMaps& scripts) {
   for (const Tagged function : functions) {
-    if (count < frames.size() && describe(function, frames[count], &scripts)) ++count;
+    segment::ScriptFrame* callee = count > 0 ? &frames[count - 1] : nullptr;
+    if (count < frames.size() && describe(field(function, function_to_shared_), frames[count], &scripts, callee))
+      ++count;
+  }
+  return count;
+}
+
+std::size_t HeapReader::put_back_call(segment::ScriptFrame builtin, std::span<const Tagged> owners,
+                                      std::span<segment::ScriptFrame> frames, std::size_t count) {
+  for (const Tagged owner : owners) {
+    segment::ScriptFrame caller{};
+    if (!describe(owner, caller, nullptr, &builtin) || caller.line_is_definition != 0) continue;
+    const auto used = frames.first(count);
+    const auto same = std::ranges::find_if(
+        used, [&](const auto& it) { return it.definition == caller.definition && it.file == caller.file; });
+    if (same == used.end()) return count;
+    same->line = caller.line;
+    same->column = caller.column;
+    // The frames that it has entered since give way to the built-in.
+    const auto kept = std::min(static_cast<std::size_t>(used.end() - same), frames.size() - 1);
+    std::memmove(static_cast<void*>(&frames[1]), &*same, kept * sizeof(segment::ScriptFrame));
+    frames.front() = builtin;
+    return kept + 1;
   }
   return count;
 }
@@ -231,6 +301,7 @@ HeapReader::Definition HeapReader::definition_of(Tagged shared) const {
   std::size_t index = kScopeLocalCount + 1;
   if (has_positions_first_) {
     definition.start = integer(field(scope, index));
+    definition.end = integer(field(scope, index + 1));
     index += 2;
   }
   const std::int64_t locals = integer(field(scope, kScopeLocalCount));
@@ -248,12 +319,14 @@ HeapReader::Definition HeapReader::definition_of(Tagged shared) const {
     if (String(definition.name).length() == 0) definition.name = inferred;
     ++index;
   }
-  if (!has_positions_first_ && is_integer(field(scope, index))) definition.start = integer(field(scope, index));
+  if (has_positions_first_ || !is_integer(field(scope, index))) return definition;
+  definition.start = integer(field(scope, index));
+  definition.end = integer(field(scope, index + 1));
   return definition;
 }
 
-bool HeapReader::describe(Tagged function, segment::ScriptFrame& frame, SourceMaps* scripts) {
-  const Tagged shared = field(function, function_to_shared_);
+bool HeapReader::describe(Tagged shared, segment::ScriptFrame& frame, SourceMaps* scripts,
+                          segment::ScriptFrame* callee) {
   if (map_of(shared) != shared_map_) return false;
   Tagged script = field(shared, shared_to_script_);
   // Before V8 12, a debugger or coverage puts a record of its own in between.
@@ -263,8 +336,18 @@ bool HeapReader::describe(Tagged function, segment::ScriptFrame& frame, SourceMa
   }
   const Definition definition = definition_of(shared);
   frame.function.assign(text(definition.name, sizeof frame.function));
-  frame.file.assign_tail(text(field(script, kScriptName), 1024));
-  const Position position = position_in(script, frame.file, definition.start, scripts);
+  const std::string file = text(field(script, kScriptName), 1024);
+  frame.file.assign_tail(!file.empty() ? file : text(comment_of(script, Comment::kSourceUrl), 1024));
+  if (scripts != nullptr && !scripts->knows(frame.file))
+    scripts->note(frame.file, text(comment_of(script, Comment::kSourceMapUrl), 64U << 20U));
+  const bool has_callee = callee != nullptr && !file.starts_with("node:");
+  const auto call =
+      has_callee ? only_call_of(callee->function.view(), script, definition.start, definition.end) : std::nullopt;
+  if (call && callee->file.view().empty() && !callee->function.view().starts_with("JSON.")) {
+    callee->function.assign(call->receiver + std::string(callee->function.view()));
+  }
+  const Position position = position_in(script, frame.file, call ? call->offset : definition.start);
+  frame.line_is_definition = call ? 0 : 1;
   frame.line = position.line;
   frame.column = position.column;
   frame.definition = static_cast<std::uint64_t>(definition.start + 1);
@@ -288,34 +371,27 @@ std::uint64_t HeapReader::definition_at_entry(napi_value frame) const {
   return is_at_entry(frame) && is_integer(flags) ? static_cast<std::uint64_t>(integer(flags) / 2 + 1) : 0;
 }
 
-HeapReader::Position HeapReader::position_in(Tagged script, const segment::ScriptName& name, std::int64_t offset,
-                                             SourceMaps* scripts) {
+HeapReader::Position HeapReader::position_in(Tagged script, const segment::ScriptName& name, std::int64_t offset) {
   const String source(field(script, kScriptSource));
   if (offset < 0 || offset > source.length()) return {};
   if (positions_.size() > 4096) positions_.clear();
   const auto [known, is_new] = positions_.try_emplace({std::string(name.view()), source.length(), offset});
   if (!is_new) return known->second;
 
-  // The rest of the script is read only for the sake of its source map.
-  const bool wants_url = scripts != nullptr && !scripts->knows(name);
-  const std::size_t end = wants_url ? source.length() : static_cast<std::size_t>(offset);
+  const auto end = static_cast<std::size_t>(offset);
   std::int64_t line = 1 + integer(field(script, kScriptLineOffset));
   std::size_t own_line_start = 0;
-  std::size_t last_line_start = 0;
   std::u16string units;
   for (std::size_t from = 0; from < end; from += kChunk) {
     units.clear();
     source.append(units, from, std::min(kChunk, end - from));
     if (units.empty()) return {};
     for (std::size_t at = units.find('\n'); at != std::u16string::npos; at = units.find('\n', at + 1)) {
-      const std::size_t next = from + at + 1;
-      if (next <= static_cast<std::size_t>(offset)) ++line, own_line_start = next;
-      if (next + 2 < source.length()) last_line_start = next;
+      ++line;
+      own_line_start = from + at + 1;
     }
   }
-  if (wants_url) scripts->note(name, source_map_url(source, last_line_start));
-  return known->second = {static_cast<std::uint32_t>(line),
-                          static_cast<std::uint32_t>(static_cast<std::size_t>(offset) - own_line_start + 1)};
+  return known->second = {static_cast<std::uint32_t>(line), static_cast<std::uint32_t>(end - own_line_start + 1)};
 }
 
 }  // namespace loopcore::node

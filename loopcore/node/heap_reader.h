@@ -45,8 +45,16 @@ class HeapReader {
 
   /// The innermost first. It takes microseconds, and its result stays good until the next GC.
   static std::vector<Tagged> functions_above(std::uintptr_t exit_frame);
-  /// Returns how many frames it filled in.
-  std::size_t describe(std::span<const Tagged> functions, std::span<segment::ScriptFrame> frames, SourceMaps& scripts);
+  /// False unless JavaScript has called a built-in such as JSON.parse there.
+  bool describe_builtin(std::uintptr_t exit_frame, segment::ScriptFrame& frame) const;
+  /// Adds to the `count` frames that are there, and returns the new count. A line is that of the function's call of the
+  /// frame before it if its source has only one, and otherwise that of its definition.
+  std::size_t describe(std::span<const Tagged> functions, std::span<segment::ScriptFrame> frames, std::size_t count,
+                       SourceMaps& scripts);
+  /// For `count` exact frames from just after a built-in returned, and the owners of the innermost. If one of those
+  /// calls it in one place, the stack becomes what it was during that call. Returns the new count.
+  std::size_t put_back_call(segment::ScriptFrame builtin, std::span<const Tagged> owners,
+                            std::span<segment::ScriptFrame> frames, std::size_t count);
   /// After a description that turned out to be unsound.
   void forget_positions() { positions_.clear(); }
 
@@ -69,12 +77,13 @@ class HeapReader {
   };
   struct Definition {
     Tagged name = 0;
-    std::int64_t start = -1;  ///< An offset into the script's source.
+    std::int64_t start = -1;  ///< Offsets into the script's source.
+    std::int64_t end = -1;
   };
 
   [[nodiscard]] Definition definition_of(Tagged shared) const;
-  bool describe(Tagged function, segment::ScriptFrame& frame, SourceMaps* scripts);
-  Position position_in(Tagged script, const segment::ScriptName& name, std::int64_t offset, SourceMaps* scripts);
+  bool describe(Tagged shared, segment::ScriptFrame& frame, SourceMaps* scripts, segment::ScriptFrame* callee);
+  Position position_in(Tagged script, const segment::ScriptName& name, std::int64_t offset);
   bool find_function_fields(Tagged function, Tagged script_name);
   bool find_exit_frame_field(v8::Isolate* isolate, Tagged function);
 

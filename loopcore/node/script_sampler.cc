@@ -30,6 +30,8 @@ void name_frame(napi_env env, napi_value from, segment::ScriptFrame& frame) {
   std::array<char, 1024> buffer;
   frame.function.assign(text_of(env, v8::frame_function(from), buffer));
   frame.file.assign_tail(text_of(env, v8::frame_script(from), buffer));
+  if (frame.file.view().empty()) frame.file.assign_tail(text_of(env, v8::frame_source_url(from), buffer));
+  frame.line_is_definition = 0;
 }
 
 }  // namespace
@@ -108,6 +110,7 @@ bool ScriptSampler::ask() {
 }
 
 void ScriptSampler::request_interrupt() {
+  if (heap() == nullptr || !heap()->describe_builtin(heap()->exit_frame(), builtin_.emplace())) builtin_.reset();
   exact_->stack.interrupt = ++interrupts_;
   interrupt_ = Interrupt::kAsked;
   v8::request_interrupt(isolate_, &serve_interrupt, nullptr);
@@ -136,7 +139,10 @@ bool ScriptSampler::collect(const Outbox& outbox) {
       was_in_native_code_ = true;
     }
     if (was_in_native_code_) exact_->stack.precision = ScriptStack::Precision::kAfterwards;
-    if (exact_->frames > 0 && exact_->stack.header.iteration_since == asked_in_) send(*exact_, outbox);
+    if (exact_->frames > 0 && exact_->stack.header.iteration_since == asked_in_) {
+      builtin_ && !was_in_native_code_ && !exact_->stack.frames[0].file.view().empty() ? send_with_builtin()
+                                                                                       : send(*exact_, outbox);
+    }
     interrupt_ = Interrupt::kNone;
     // In a loop of awaits, most interrupts are served between two microtasks, with no function on the stack.
     if (exact_->frames == 0 && is_still_wanted && !was_in_native_code_) request_interrupt();
@@ -153,9 +159,10 @@ void ScriptSampler::read_from_outside() {
 
   const auto is_still_there = [&] { return interrupt_ == Interrupt::kAsked && heap()->exit_frame() == exit_frame; };
   std::vector<Tagged> functions = HeapReader::functions_above(exit_frame);
+  const auto taken = std::make_shared<Taken>();
+  taken->frames = heap()->describe_builtin(exit_frame, taken->stack.frames[0]) ? 1 : 0;
   if (!is_still_there()) return;
 
-  const auto taken = std::make_shared<Taken>();
   taken->stack.header = *header;
   taken->stack.precision = ScriptStack::Precision::kFunctions;
   taken->stack.interrupt = interrupts_;
@@ -167,14 +174,27 @@ void ScriptSampler::read_from_outside() {
 
   // Finding a function's line may take a scan of its whole script.
   Outbox::defer([shared = shared_, functions = std::move(functions), taken, gc_epoch, is_in_gc](const Outbox& outbox) {
-    taken->frames = shared->heap->describe(functions, taken->stack.frames, shared->source_maps);
+    taken->frames = shared->heap->describe(functions, taken->stack.frames, taken->frames, shared->source_maps);
     // If the thread has moved on, the functions are still what they were, unless a GC has moved them.
     // Within a pause no memory is used again, so what has moved is only unreadable.
-    const bool has_moved = is_in_gc && std::ranges::count(std::span(taken->stack.frames).first(taken->frames), 0U,
-                                                          &segment::ScriptFrame::line) > 0;
+    const bool has_moved =
+        is_in_gc && std::ranges::any_of(std::span(taken->stack.frames).first(taken->frames),
+                                        [](const auto& it) { return it.line_is_definition != 0 && it.line == 0; });
     if (shared->gc_epoch != gc_epoch || has_moved) return shared->heap->forget_positions();
     taken->finish(shared->own_script);
     if (is_in_gc) return void(shared->during_gc = taken);
+    shared->source_maps.send_new(outbox);
+    taken->send(outbox);
+  });
+}
+
+void ScriptSampler::send_with_builtin() {
+  has_sent_ = true;
+  Outbox::defer([shared = shared_, taken = std::make_shared<Taken>(*exact_), builtin = builtin_.value(),
+                 owners = owners_](const Outbox& outbox) {
+    const std::uint32_t gc_epoch = shared->gc_epoch;
+    taken->frames = shared->heap->put_back_call(builtin, owners, taken->stack.frames, taken->frames);
+    if (gc_epoch % 2 != 0 || shared->gc_epoch != gc_epoch) shared->heap->forget_positions();
     shared->source_maps.send_new(outbox);
     taken->send(outbox);
   });
@@ -235,10 +255,16 @@ void ScriptSampler::take_exact_stack() {
   napi_value frames = v8::current_stack(isolate_, ScriptStack::kMostFrames, v8::kDetailedFrames);
   const auto count = static_cast<unsigned>(frames != nullptr ? v8::frame_count(frames) : 0);
   SourceMaps& source_maps = shared_->source_maps;
-  for (unsigned i = 0; i < count && i < ScriptStack::kMostFrames; ++i) {
+  owners_ = {};
+  // Some built-ins serve interrupts themselves.
+  if (count > 0 && heap() != nullptr &&
+      heap()->describe_builtin(reinterpret_cast<std::uintptr_t>(heap()->own_exit_frame()), stack.frames[0]))
+    exact_->frames = 1;
+  for (unsigned i = 0; i < count && exact_->frames < ScriptStack::kMostFrames; ++i) {
     napi_value from = v8::frame_at(frames, isolate_, i);
     segment::ScriptFrame& frame = stack.frames[exact_->frames++];
     name_frame(env_, from, frame);
+    if (i < owners_.size()) owners_[i] = heap() != nullptr ? HeapReader::owner_of(from) : 0;
     if (i == 0) is_at_entry_ = heap() != nullptr && heap()->is_at_entry(from);
     // Node's own functions are never blamed.
     frame.definition = heap() != nullptr && !is_nodes(frame) ? definition_in(from) : 0;

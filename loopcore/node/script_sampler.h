@@ -15,7 +15,8 @@ namespace loopcore::node {
 ///
 /// It asks V8 for an interrupt, which running JavaScript serves within microseconds, with exact lines and inlined
 /// functions. If that is not served, the thread is in a native call, and its frames are read from outside. JavaScript
-/// serves an interrupt at the next call or loop, so while that is still unserved those frames have not changed.
+/// serves an interrupt at the next call or loop, so while that is still unserved those frames have not changed. A
+/// built-in that returns too soon for that is noted as the interrupt is asked for, and put back into its stack.
 class ScriptSampler final : public StackSource {
  public:
   /// Without `held`, no request is named.
@@ -64,6 +65,7 @@ class ScriptSampler final : public StackSource {
   std::uint64_t definition_in(napi_value frame);
   void mark_microtask_queue();
   void read_from_outside();
+  void send_with_builtin();
   void read_request(segment::ScriptStack& stack) const;
   void send(const Taken& stack, const Outbox& outbox);
 
@@ -75,7 +77,8 @@ class ScriptSampler final : public StackSource {
 
   // Of the loop's thread.
   bool has_marker_queued_ = false;
-  bool is_at_entry_ = false;  ///< The last interrupt was served as a function was being entered.
+  bool is_at_entry_ = false;        ///< The last interrupt was served as a function was being entered.
+  std::array<Tagged, 3> owners_{};  ///< Of its innermost frames.
   std::map<Tagged, std::uint64_t> definitions_;
 
   std::atomic<Interrupt> interrupt_{Interrupt::kNone};
@@ -84,6 +87,7 @@ class ScriptSampler final : public StackSource {
   // Of the helper thread.
   std::uint64_t connection_ = 0;
   std::uint64_t interrupts_ = 0;
+  std::optional<segment::ScriptFrame> builtin_;  ///< What was running when the last interrupt was asked for.
   bool has_sent_ = false;
   bool owes_sample_ = false;
   bool was_in_native_code_ = false;

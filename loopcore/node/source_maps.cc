@@ -39,7 +39,7 @@ void send_map(const Outbox& outbox, const std::string& script, const std::string
     if (write(file.get(), url.data(), url.size()) == static_cast<ssize_t>(url.size())) outbox.send(message, file.get());
     return;
   }
-  std::string path = path_of(url);
+  std::string path = path_of(url.substr(0, url.find_first_of("?#")));
   if (!path.starts_with('/')) path.insert(0, folder);
   message.folder.assign(folder_of(path));
   // The URL comes from a comment, and must not lead the probe to pass on any other kind of file.
@@ -51,7 +51,9 @@ void send_map(const Outbox& outbox, const std::string& script, const std::string
 
 bool SourceMaps::knows(const segment::ScriptName& script) {
   const std::lock_guard lock(mutex_);
-  return script.view().starts_with("node:") || by_script_.size() >= kMostScripts || by_script_.contains(script.view());
+  // Scripts that have no name cannot be told apart.
+  return script.view().empty() || script.view().starts_with("node:") || by_script_.size() >= kMostScripts ||
+         by_script_.contains(script.view());
 }
 
 void SourceMaps::note(const segment::ScriptName& script, std::string url) {

@@ -66,6 +66,7 @@ int frame_count(napi_value stack) asm("_ZNK2v810StackTrace13GetFrameCountEv");
 napi_value frame_at(napi_value stack, Isolate*, unsigned index) asm("_ZNK2v810StackTrace8GetFrameEPNS_7IsolateEj");
 napi_value frame_function(napi_value frame) asm("_ZNK2v810StackFrame15GetFunctionNameEv");
 napi_value frame_script(napi_value frame) asm("_ZNK2v810StackFrame13GetScriptNameEv");
+napi_value frame_source_url(napi_value frame) asm("_ZNK2v810StackFrame24GetScriptNameOrSourceURLEv");
 napi_value frame_source_map(napi_value frame) asm("_ZNK2v810StackFrame25GetScriptSourceMappingURLEv");
 Location frame_location(napi_value frame) asm("_ZNK2v810StackFrame11GetLocationEv");
 

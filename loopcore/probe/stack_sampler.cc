@@ -46,6 +46,7 @@ std::optional<Sleep> StackSampler::read_sleep() {
   char* rest = nullptr;
   Sleep sleep{std::strtoll(text.data(), &rest, 10), 0, 0};
   if (rest == text.data()) return std::nullopt;
+  sleep.first_argument = std::strtoull(rest, nullptr, 16);
   while (*rest == ' ') {
     const char* before = rest;
     sleep.stack_pointer = std::exchange(sleep.pc, std::strtoull(rest, &rest, 16));
@@ -61,7 +62,8 @@ void StackSampler::sample(const Outbox& outbox, bool must_be_now) {
   const std::optional<Sleep> sleep = read_sleep();
   const bool is_in_debugger = sleep && source_ != nullptr && source_->is_in_debugger(*sleep);
   outbox.send(segment::SampleReply{*header, sleep ? sleep->system_call : segment::SampleReply::kNone,
-                                   is_in_debugger ? 1U : 0U});
+                                   is_in_debugger ? 1U : 0U,
+                                   sleep && sleep->first_argument <= STDERR_FILENO ? sleep->first_argument : 0});
 
   if (is_in_debugger) return;
   if (source_ != nullptr && source_->ask()) {

@@ -16,6 +16,7 @@ struct Sleep {
   std::int64_t system_call;
   std::uintptr_t stack_pointer;
   std::uintptr_t pc;
+  std::uint64_t first_argument = 0;
 
   bool operator==(const Sleep&) const = default;
 };

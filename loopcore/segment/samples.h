@@ -61,6 +61,7 @@ struct SampleReply {
   SampleHeader header;
   std::int64_t system_call = kNone;  ///< The one that the thread is asleep in.
   std::uint64_t is_in_debugger = 0;
+  std::uint64_t first_argument = 0;  ///< Of that call, if it is 1 or 2: stdout or stderr.
 };
 
 struct ScriptFrame {
@@ -68,6 +69,7 @@ struct ScriptFrame {
   ScriptName file;
   std::uint32_t line;  ///< These count from 1.
   std::uint32_t column;
+  std::uint64_t line_is_definition;
   std::uint64_t definition;  ///< Where the function begins, as an offset into its script plus one. Zero is unknown.
 };
 
@@ -76,7 +78,7 @@ struct ScriptStack {
   static constexpr std::size_t kMostFrames = 128;
   enum class Precision : std::uint64_t {
     kExact,
-    /// Taken during a native call: each position is where the function is defined, and inlined functions are missing.
+    /// Taken during a native call: inlined functions are missing, and a line may be only the definition's.
     kFunctions,
     /// Exact, but taken after the native call of a kFunctions sample returned. It tells a line, and is no sample.
     kAfterwards,
