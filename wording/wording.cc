@@ -57,7 +57,8 @@ std::string place(const Place& where) {
     return fmt::format("{} ({}+{:#x})", function.empty() ? "?" : function, module, where.offset);
   }
   if (where.file.empty()) return function;
-  return fmt::format("{} ({}{})", function.empty() ? "<anonymous>" : function, printable(where.file),
+  return fmt::format("{} ({}{}{})", function.empty() ? "<anonymous>" : function,
+                     where.line_is_definition ? "defined at " : "", printable(where.file),
                      where.line == 0 ? "" : fmt::format(":{}", where.line));
 }
 

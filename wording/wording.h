@@ -48,6 +48,7 @@ struct Place {
   std::uint32_t line = 0;
   std::optional<std::string_view> module{};
   std::uint64_t offset = 0;
+  bool line_is_definition = false;
 };
 /// "slowTimer (/app/jobs.js:12)", or as much of it as is known.
 std::string place(const Place& where);

@@ -78,9 +78,9 @@ v1::Loop to_message(const LoopSnapshot& snapshot) {
   loop.set_uptime_seconds(seconds(bounded(snapshot.at - identity.attached_at)));
   loop.set_state(loop.attached() ? name_of(snapshot.state) : name_of(snapshot.outcome));
   if (snapshot.in_progress && identity.can(kPhaseTimes)) loop.set_phase(name_of(snapshot.phase));
-  if (snapshot.in_progress && snapshot.is_stalled) {
+  if (snapshot.in_progress && snapshot.stalled_in) {
     loop.set_blocked_seconds(seconds(snapshot.in_progress->duration));
-    loop.set_open_stall_id(incident_id(identity, IncidentKind::kStall, snapshot.in_progress->start));
+    loop.set_open_stall_id(incident_id(identity, IncidentKind::kStall, *snapshot.stalled_in));
   }
   describe_totals(snapshot, loop);
   describe_gauges(snapshot, loop);

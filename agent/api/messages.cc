@@ -38,6 +38,14 @@ v1::Work to_message(const Work& work) {
   return message;
 }
 
+v1::Request to_message(const Request& request) {
+  v1::Request message;
+  message.set_method(request.method);
+  message.set_path(request.path);
+  message.set_traceparent(request.traceparent);
+  return message;
+}
+
 void add_events(const std::vector<Span>& spans, google::protobuf::RepeatedPtrField<v1::Event>& events) {
   for (const Span& span : spans) {
     v1::Event& event = *events.Add();
@@ -102,6 +110,7 @@ v1::Frame to_message(const Frame& frame) {
   v1::Frame message;
   set_name(message, frame);
   message.set_is_own(function.origin == Origin::kOwn);
+  message.set_line_is_definition(frame.line_is_definition);
   message.set_origin(name_of(function.origin));
   if (function.definition) message.set_definition(*function.definition);
   if (function.module) message.set_module(*function.module);
@@ -127,7 +136,9 @@ Stack from_message(const v1::Stack& message) {
     // The message does not say this, so it is whatever gives the same origin again.
     function.is_in_program =
         frame.has_module() && (frame.origin() == name_of(Origin::kRuntime)) != is_foreign_module(frame.module(), false);
-    stack.push_back({std::make_shared<const Function>(std::move(function)), frame.line(), frame.offset()});
+    if (frame.origin() == name_of(Origin::kDependency)) function.origin = Origin::kDependency;
+    stack.push_back({std::make_shared<const Function>(std::move(function)), frame.line(), frame.offset(),
+                     frame.line_is_definition()});
   }
   return stack;
 }
@@ -189,10 +200,15 @@ v1::Incident to_message(const Incident& incident) {
   if (incident.culprit) *message.mutable_culprit() = to_message(*incident.culprit);
   for (const WeightedStack& stack : incident.stacks) *message.add_stacks() = to_message(stack);
   message.set_other_stacks_seconds(seconds(bounded(incident.other_stacks)));
-  if (incident.request) {
-    message.mutable_request()->set_method(incident.request->method);
-    message.mutable_request()->set_path(incident.request->path);
-    message.mutable_request()->set_traceparent(incident.request->traceparent);
+  if (incident.request) *message.mutable_request() = to_message(*incident.request);
+  for (const Blocker& blocker : incident.blame) {
+    v1::Blame& blame = *message.add_blame();
+    blame.set_share(blocker.share);
+    blame.set_seconds(blocker.share * message.duration_seconds());
+    blame.set_cause(name_of(blocker.cause));
+    *blame.mutable_culprit() = to_message(blocker.frame);
+    if (blocker.call) blame.set_call(blocker.call->name);
+    if (blocker.request) *blame.mutable_request() = to_message(*blocker.request);
   }
   for (const Span& timer : incident.late_timers) *message.add_late_timers() = timer_of(*incident.loop, timer);
   add_events(incident.spans_before, *message.mutable_events_before());

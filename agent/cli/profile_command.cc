@@ -10,7 +10,7 @@
 #include "agent/cli/requests.h"
 #include "agent/cli/timed_stream.h"
 #include "agent/ingest/agent_folder.h"
-#include "agent/profile/stack_tally.h"
+#include "agent/profile/blame.h"
 #include "exporters/html/page.h"
 #include "exporters/json/json.h"
 #include "exporters/text/loop_table.h"
@@ -51,7 +51,7 @@ class GrowingProfile {
     if (utilization) profile.set_utilization(*utilization);
     StackTally with_all = tally_;
     with_all.add_unexplained(nanos(profile.seconds() - their_seconds));
-    if (const auto culprit = with_all.culprit(false); culprit && profile.samples() >= kLeastToBlame) {
+    if (const auto culprit = common_frame(with_all, false); culprit && profile.samples() >= kLeastToBlame) {
       *profile.mutable_culprit() = to_message(*culprit);
     }
     profile.set_summary(text::summary(profile));

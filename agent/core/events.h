@@ -21,7 +21,7 @@ struct LoopSnapshot {
   LoopState state = LoopState::kEnded;
   Phase phase{};
   std::optional<Iteration> in_progress{};
-  bool is_stalled = false;
+  std::optional<Instant> stalled_in{};  ///< The start of the incident.
   PerQueue<std::optional<QueueFigures>> queues{};
   std::array<std::uint32_t, kHandleTypes> handles{};
   bool is_listening = false;

@@ -34,6 +34,7 @@ bool is_foreign_module(const std::string& path, bool is_program) {
 }
 
 Origin origin_of(const Function& function) {
+  if (function.origin == Origin::kDependency) return function.origin;
   if (function.module) {
     if (is_foreign_module(*function.module, function.is_in_program)) return Origin::kRuntime;
     return is_library_code(function) ? Origin::kDependency : Origin::kOwn;
@@ -45,7 +46,8 @@ Origin origin_of(const Function& function) {
 
 std::string place_of(const Frame& frame) {
   const Function& function = *frame.function;
-  return wording::place({function.name, function.file, frame.line, function.module, frame.offset});
+  return wording::place(
+      {function.name, function.file, frame.line, function.module, frame.offset, frame.line_is_definition});
 }
 
 }  // namespace loopscope

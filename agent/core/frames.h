@@ -17,7 +17,7 @@ struct Function {
   std::optional<std::string> module{};        ///< Of native code, like the next two.
   std::string build_id{};
   bool is_in_program = false;
-  Origin origin = Origin::kRuntime;  ///< The StackTable sets it.
+  Origin origin = Origin::kRuntime;  ///< The StackTable sets it, unless it is known to be a dependency.
 
   bool operator==(const Function&) const = default;
 };
@@ -28,11 +28,13 @@ struct Frame {
   FunctionRef function;
   std::uint32_t line = 0;
   std::uint64_t offset = 0;  ///< In its module.
+  bool line_is_definition = false;
 
   /// With a line, the exact instruction would only split equal stacks.
   [[nodiscard]] std::uint64_t position() const { return line != 0 ? line : offset; }
   bool operator==(const Frame& other) const {
-    return function == other.function && line == other.line && position() == other.position();
+    return function == other.function && line == other.line && position() == other.position() &&
+           line_is_definition == other.line_is_definition;
   }
 };
 

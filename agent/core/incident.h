@@ -25,6 +25,15 @@ struct ThreadTimes {
   [[nodiscard]] Nanos observed() const { return on_cpu + asleep + waiting_for_core + stopped; }
 };
 
+/// A function that a stall's time is put down to.
+struct Blocker {
+  Frame frame;
+  double share;
+  FunctionRef call{};
+  std::optional<Request> request{};
+  Cause cause = Cause::kCpu;
+};
+
 /// proto/loopscope/v1/incident.proto says what the fields mean.
 struct Incident {
   LoopRef loop;
@@ -40,10 +49,14 @@ struct Incident {
   std::optional<Phase> phase{};
   ThreadTimes times{};
   std::string system_call{};
+  std::string stream{};  ///< Which that call was writing to, if it is stdout or stderr.
   PerQueue<std::optional<std::uint32_t>> depths{};
   std::optional<Nanos> longest_wait{};
 
+  std::vector<Blocker> blame{};
   std::optional<Frame> culprit{};
+  std::optional<Frame>
+      driver{};  ///< Without a culprit: the program's code that the runtime's JavaScript mostly called.
   std::optional<Request> request{};
   std::vector<WeightedStack> stacks{};
   Nanos other_stacks{};

@@ -13,11 +13,12 @@ enum class Cause : std::uint8_t {
   kTickStarvation,
   kMicrotaskStarvation,
   kBacklog,
+  kOverload,
   kCpuStarved,
   kSuspended,
   kUnknown
 };
-inline constexpr std::size_t kCauses = 9;
+inline constexpr std::size_t kCauses = 10;
 enum class IncidentKind : std::uint8_t { kStall, kThreadPool };
 /// Of an incident, and of a loop that has left.
 enum class Outcome : std::uint8_t { kOpen, kEnded, kProcessDied, kDetached, kInterrupted };
@@ -36,7 +37,7 @@ constexpr const char* name_of(Queue it) {
   return one_of(it, "timers", "immediates", "next_tick", "microtasks", "pending", "ready_io", "closing", "thread_pool", "accept");
 }
 constexpr const char* name_of(Cause it) {
-  return one_of(it, "cpu", "blocking_call", "gc", "tick_starvation", "microtask_starvation", "backlog", "cpu_starved",
+  return one_of(it, "cpu", "blocking_call", "gc", "tick_starvation", "microtask_starvation", "backlog", "overload", "cpu_starved",
                 "suspended", "unknown");
 }
 constexpr const char* name_of(IncidentKind it) { return one_of(it, "stall", "thread_pool"); }

@@ -38,6 +38,7 @@ struct SampleReply {
   SampleTime time;
   std::string system_call;
   bool is_in_debugger;
+  const char* stream = "";  ///< "stdout" or "stderr", if that call is a write to one.
 };
 
 struct Request {
@@ -55,6 +56,7 @@ struct Sample {
   std::uint64_t native_call = 0;
   bool is_afterwards = false;
   std::optional<Request> request{};
+  bool is_asleep = false;
 };
 
 struct ScriptSample {
@@ -62,6 +64,7 @@ struct ScriptSample {
     Function function;
     std::uint32_t line;
     std::uint32_t column;
+    bool line_is_definition;
   };
   Sample sample;
   std::vector<Frame> frames{};

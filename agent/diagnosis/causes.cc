@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <map>
-
+#include "agent/diagnosis/calls.h"
 #include "wording/wording.h"
 
 namespace loopscope {
@@ -25,27 +24,22 @@ bool keeps_refilling(const StallFacts& facts, std::uint32_t refills) {
   return facts.longest_callback * 2 >= facts.duration && refills >= 2 && refills * 2 >= facts.refills.looks;
 }
 
-/// The function of Node or of a package that the culprit was calling for over half of the time, if there is one.
-std::string library_call(const Incident& stall) {
-  std::map<std::string, Nanos> by_callee;
-  Nanos all = stall.other_stacks;
-  for (const auto& [stack, samples, weight] : stall.stacks) {
-    all += weight;
-    const auto culprit = std::ranges::find(*stack, stall.culprit.value_or(Frame{}).function, &Frame::function);
-    if (culprit == stack->end() || culprit == stack->begin()) continue;
-    const Function& callee = *std::prev(culprit)->function;
-    if (callee.origin != Origin::kOwn && !callee.module) by_callee[callee.name] += weight;
-  }
-  const auto found = std::ranges::find_if(by_callee, [all](const auto& entry) { return entry.second * 2 > all; });
-  return found == by_callee.end() ? "" : wording::printable(found->first);
+bool is_many_short_callbacks(const StallFacts& facts) {
+  return facts.callbacks >= 10 && facts.longest_callback * 4 < facts.duration &&
+         facts.duration / static_cast<Nanos::rep>(facts.callbacks) < facts.threshold / 2;
 }
 
 /// What the sentences are made of.
 struct Parts {
   const Incident& stall;
   std::string culprit = stall.culprit ? place_of(*stall.culprit) : "";
-  std::string who = culprit.empty() ? "the program" : culprit;
-  std::string call = library_call(stall);
+  const KnownCall* known = known_call(stall);
+  std::string who = !culprit.empty()   ? culprit
+                    : known != nullptr ? format("Node, {},", known->activity)
+                    : stall.driver     ? format("Node's own code, driven by {},", place_of(*stall.driver))
+                                       : "the program";
+  std::string call =
+      !stall.blame.empty() && stall.blame.front().call ? wording::printable(stall.blame.front().call->name) : "";
   std::string share_waiting = percent(seconds(stall.times.waiting_for_core), seconds(stall.times.observed()));
 };
 
@@ -92,11 +86,17 @@ constexpr std::array<Rule, kCauses> kRules{{
      [](const StallFacts& it) { return keeps_refilling(it, it.refills.microtasks); },
      [](const Parts& it) { return it.who + " kept refilling the microtask queue"; },
      "Await setImmediate or a timer now and then; awaiting a settled promise does not yield to the loop."},
-    {Cause::kBacklog, Fault::kRepetition,
+    {Cause::kOverload, Fault::kUnknown,
      [](const StallFacts& it) {
-       return it.callbacks >= 10 && it.longest_callback * 4 < it.duration &&
-              it.duration / static_cast<Nanos::rep>(it.callbacks) < it.threshold / 2;
+       return is_many_short_callbacks(it) && it.in_poll * 2 > it.duration && it.ready_descriptors >= 10;
      },
+     [](const Parts& it) {
+       return format(
+           "it had more to do than it could serve, in {} from many connections, and no one function is to blame",
+           wording::count(it.stall.iteration->callbacks, "short callback"));
+     },
+     "Add processes or replicas, or turn requests away sooner; `loopscope profile` shows what each one costs."},
+    {Cause::kBacklog, Fault::kRepetition, &is_many_short_callbacks,
      [](const Parts& it) {
        return format("{} ran without a poll between them{}",
                      wording::count(it.stall.iteration->callbacks, "short callback"), if_any(", mostly ", it.culprit));
@@ -105,9 +105,10 @@ constexpr std::array<Rule, kCauses> kRules{{
     {Cause::kBlockingCall, Fault::kDeepestCall,
      [](const StallFacts& it) { return it.times.asleep > it.times.on_cpu && it.knows_system_call; },
      [](const Parts& it) {
-       return format("{} was {}asleep in {}", it.who, if_any("waiting for ", it.call, ", "), it.stall.system_call);
+       return format("{} was {}asleep in {}{}", it.who, if_any("waiting for ", it.call, ", "), it.stall.system_call,
+                     if_any(" to ", it.stall.stream));
      },
-     "Use the asynchronous form of that call, or make it from another thread."},
+     "Make that call from another thread, or use its asynchronous form if it has one."},
     {Cause::kCpu, Fault::kDeepestCall, [](const StallFacts& it) { return it.times.asleep <= it.times.on_cpu; },
      [](const Parts& it) {
        const bool was_also_starved = it.stall.times.waiting_for_core * 4 >= it.stall.times.observed();
@@ -126,13 +127,36 @@ std::string advice_for(const Parts& parts) {
   const Incident& stall = parts.stall;
   if (stall.phase == Phase::kStartup)
     return "This is normal unless the service starts too slowly; if so, load less before it listens.";
-  if ((stall.cause == Cause::kCpu || stall.cause == Cause::kBlockingCall) && parts.call.ends_with("Sync")) {
-    return "Use the asynchronous form of " + parts.call + ".";
+  if (stall.cause == Cause::kBlockingCall && !stall.stream.empty()) {
+    return format("Whatever reads the program's {} is too slow or stuck. Look at that reader, or write less.",
+                  stall.stream);
   }
+  if (is_one_call(stall.cause) && parts.known != nullptr)
+    return fmt::format(fmt::runtime(parts.known->advice), parts.call);
   if (stall.cause == Cause::kCpu && stall.loop->slot.loop != 0) {
     return "If this worker must answer meanwhile, split the work into parts with setImmediate between them.";
   }
   return rule_of(stall.cause).advice;
+}
+
+/// " (40% of the time); buildTools took 30%, buildPrompt 30%"
+std::string other_blockers(const std::vector<Blocker>& blame) {
+  constexpr std::size_t kMostNamed = 4;
+  if (blame.size() < 2) return "";
+  std::string text = format(" ({} of the time)", percent(blame.front().share));
+  for (std::size_t i = 1; i < std::min(blame.size(), kMostNamed); ++i) {
+    const std::string& name = blame[i].frame.function->name;
+    text += format(
+        fmt::runtime(i == 1 ? "; {} took {}" : ", {} {}"),
+        name.empty() || name == blame[0].frame.function->name ? place_of(blame[i].frame) : wording::printable(name),
+        percent(blame[i].share));
+  }
+  return text + (blame.size() > kMostNamed ? ", and there are more" : "");
+}
+
+/// Empty if it was over several.
+std::string phase_of(const Incident& stall) {
+  return stall.phase && stall.iteration->phases[*stall.phase] * 4 >= stall.duration * 3 ? name_of(*stall.phase) : "";
 }
 
 }  // namespace
@@ -148,11 +172,10 @@ Fault fault_of(Cause cause) { return rule_of(cause).fault; }
 
 void explain(Incident& stall) {
   const Parts parts{stall};
-  const std::string subject = stall.phase == Phase::kStartup
-                                  ? "Start-up blocked the loop"
-                                  : "The loop was blocked" + if_any(" in ", stall.phase ? name_of(*stall.phase) : "");
-  stall.summary = format("{} for {}: {}.", subject, wording::lasted(seconds(stall.duration), name_of(stall.state)),
-                         rule_of(stall.cause).sentence(parts));
+  const std::string subject = stall.phase == Phase::kStartup ? "Start-up blocked the loop"
+                                                             : "The loop was blocked" + if_any(" in ", phase_of(stall));
+  stall.summary = format("{} for {}: {}{}.", subject, wording::lasted(seconds(stall.duration), name_of(stall.state)),
+                         rule_of(stall.cause).sentence(parts), other_blockers(stall.blame));
   stall.advice = advice_for(parts);
 }
 

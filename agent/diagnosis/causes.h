@@ -21,19 +21,22 @@ struct StallFacts {
   std::uint64_t callbacks = 0;
   Nanos longest_callback{};
   Refills refills{};
+  Nanos in_poll{};
+  std::uint32_t ready_descriptors = 0;
 };
 
 /// What the stacks of a stall with some cause show.
 enum class Fault : std::uint8_t {
   kDeepestCall,
   kRepetition,  ///< A callback that is run again and again, and not whatever that calls.
-  kUnknown,
-  kNone,  ///< Only the code that happened to be running.
+  kUnknown,     ///< Where the time went, but no code to blame.
+  kNone,        ///< Only the code that happened to be running.
 };
 
 /// Evidence in, cause out. docs/diagnosing.md states the same rules in words.
 Cause verdict(const StallFacts& facts);
 Fault fault_of(Cause cause);
+constexpr bool is_one_call(Cause cause) { return cause == Cause::kCpu || cause == Cause::kBlockingCall; }
 /// Gives a stall that has all else its summary and advice.
 void explain(Incident& stall);
 

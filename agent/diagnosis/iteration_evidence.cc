@@ -1,5 +1,6 @@
 #include "agent/diagnosis/iteration_evidence.h"
 
+#include <span>
 #include <utility>
 
 namespace loopscope {
@@ -7,6 +8,7 @@ namespace {
 
 constexpr std::size_t kMostLateTimers = 10;
 constexpr std::size_t kMostStacks = 32;
+constexpr std::size_t kMostAwaitedStacks = 256;
 /// The helper thread answers within a millisecond, unless the whole process is frozen.
 constexpr Nanos kFrozenAfter = 200ms;
 constexpr Nanos kSlowestSampling = 1s;
@@ -50,10 +52,14 @@ void IterationEvidence::count_refills(const Reading& reading) {
 void IterationEvidence::add(const SampleReply& reply) {
   unanswered_since_.reset();
   is_in_debugger_ = reply.is_in_debugger;
-  if (!reply.system_call.empty()) ++system_calls_[reply.system_call];
+  if (!reply.system_call.empty()) ++system_calls_[{reply.system_call, reply.stream}];
+  was_asleep_.emplace_front(reply.time.at, !reply.system_call.empty());
+  if (was_asleep_.size() > kMostAwaitedStacks) was_asleep_.pop_back();
 }
 
-void IterationEvidence::add(const Sample& sample) {
+void IterationEvidence::add(Sample sample) {
+  const auto reply = std::ranges::find_if(was_asleep_, [&](const auto& it) { return it.first <= sample.time.at; });
+  sample.is_asleep = reply != was_asleep_.end() && reply->second;
   // A sample stands for the time since the one before, but not for a gap in which none could be taken.
   const Nanos usual = std::max<Nanos>(sampling_interval(bounded(sample.time.at - since_)), 20ms);
   stacks_.add(sample, std::clamp<Nanos>(sample.time.at - last_stack_at_, 1us, usual * 3 / 2));
@@ -67,8 +73,17 @@ void IterationEvidence::add_late_timer(const Span& timer) {
 }
 
 Cause IterationEvidence::cause(const Iteration& iteration, Nanos threshold, bool would_grow) const {
-  return verdict({threshold, iteration.duration, would_grow, timer_.times(), !system_calls_.empty(), iteration.gc,
-                  iteration.callbacks, iteration.longest_callback.duration, refills_});
+  const Cause of_whole = verdict({threshold, iteration.duration, would_grow, timer_.times(), !system_calls_.empty(),
+                                  iteration.gc, iteration.callbacks, iteration.longest_callback.duration, refills_,
+                                  iteration.phases[Phase::kPoll], depths_[Queue::kReadyIo].value_or(0)});
+  if (!is_one_call(of_whole) || !both_ran_and_slept()) return of_whole;
+  const std::vector<Blocker> found = blockers(stacks_, false);
+  return found.empty() ? of_whole : found.front().cause;
+}
+
+bool IterationEvidence::both_ran_and_slept() const {
+  const ThreadTimes times = timer_.times();
+  return std::min(times.asleep, times.on_cpu) * 10 >= times.asleep + times.on_cpu;
 }
 
 void IterationEvidence::describe(Incident& incident) const {
@@ -76,7 +91,7 @@ void IterationEvidence::describe(Incident& incident) const {
   incident.depths = depths_;
   incident.late_timers = late_timers_;
   const auto commonest = std::ranges::max_element(system_calls_, {}, [](const auto& entry) { return entry.second; });
-  if (commonest != system_calls_.end()) incident.system_call = commonest->first;
+  if (commonest != system_calls_.end()) std::tie(incident.system_call, incident.stream) = commonest->first;
 
   const Fault fault = fault_of(incident.cause);
   if (fault == Fault::kNone) {
@@ -87,8 +102,21 @@ void IterationEvidence::describe(Incident& incident) const {
   incident.stacks.resize(std::min(incident.stacks.size(), kMostStacks));
   incident.other_stacks = stacks_.whole();
   for (const WeightedStack& stack : incident.stacks) incident.other_stacks -= stack.weight;
-  incident.request = stacks_.request();
-  if (fault != Fault::kUnknown) incident.culprit = stacks_.culprit(fault == Fault::kRepetition);
+  if (incident.cause != Cause::kOverload) incident.request = common_request(stacks_);
+  if (fault == Fault::kUnknown) return;
+
+  incident.blame = blockers(stacks_, fault == Fault::kRepetition);
+  // Node's own native code is described in words instead.
+  std::erase_if(incident.blame, [&](const Blocker& it) {
+    return it.frame.function->module && it.frame.function->origin == Origin::kRuntime &&
+           incident.loop->process.runtime == "node";
+  });
+  if (incident.blame.empty()) return void(incident.driver = driver(stacks_));
+  const bool causes_differ = is_one_call(incident.cause) && both_ran_and_slept();
+  for (Blocker& blocker : std::span(incident.blame).first(causes_differ ? 1 : incident.blame.size()))
+    blocker.cause = incident.cause;
+  incident.culprit = incident.blame.front().frame;
+  incident.request = incident.blame.front().request;
 }
 
 }  // namespace loopscope

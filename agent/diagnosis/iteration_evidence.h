@@ -1,8 +1,10 @@
 #pragma once
 
+#include <deque>
+
 #include "agent/diagnosis/causes.h"
 #include "agent/diagnosis/thread_times.h"
-#include "agent/profile/stack_tally.h"
+#include "agent/profile/blame.h"
 
 namespace loopscope {
 
@@ -14,7 +16,7 @@ class IterationEvidence {
   /// At each tick while the iteration lasts. True if the probe must be asked for a sample.
   bool inspect(const Reading& reading, const std::optional<ThreadReading>& thread, Nanos sample_after);
   void add(const SampleReply& reply);
-  void add(const Sample& sample);
+  void add(Sample sample);
   void add_late_timer(const Span& timer);
 
   [[nodiscard]] Cause cause(const Iteration& iteration, Nanos threshold, bool would_grow) const;
@@ -29,6 +31,7 @@ class IterationEvidence {
     std::int64_t microtask_depth;
   };
 
+  [[nodiscard]] bool both_ran_and_slept() const;
   void count_refills(const Reading& reading);
 
   Instant since_;
@@ -41,7 +44,8 @@ class IterationEvidence {
   std::optional<Instant> unanswered_since_;
   bool has_just_asked_ = false;
   bool is_in_debugger_ = false;
-  std::map<std::string, int> system_calls_;
+  std::map<std::pair<std::string, std::string>, int> system_calls_;  ///< With their streams.
+  std::deque<std::pair<Instant, bool>> was_asleep_;  ///< At the last replies, whose stacks may still come.
 
   StackTally stacks_;
   Instant last_stack_at_;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "agent/profile/blame.h"
+
 namespace loopscope {
 namespace {
 
@@ -44,7 +46,7 @@ void SpanNamer::name(Work& work, Instant end) const {
   for (const Sample& sample : recent_) {
     if (sample.time.at >= end - work.duration && sample.time.at <= end) tally.add(sample, 1ms);
   }
-  work.callback = tally.culprit(true).value_or(Frame{});
+  work.callback = common_frame(tally, true).value_or(Frame{});
 }
 
 }  // namespace loopscope

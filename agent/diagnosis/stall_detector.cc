@@ -15,6 +15,7 @@ constexpr std::size_t kCallbacksBefore = 8;
 /// The timers that a stall made late fire in the next iteration at the latest.
 constexpr Nanos kWaitForLateTimers = 40ms;
 constexpr Nanos kWaitForSymbols = 5s;
+constexpr Nanos kOverloadOverAfter = 1s;
 
 }  // namespace
 
@@ -38,10 +39,17 @@ class StallDetector::LongIteration final : public Episode {
     for (const DepthReading& reading : depths) timeline->add(reading);
   }
 
-  void judge() {
-    const Cause before =
-        std::exchange(cause, evidence.cause(iteration, detector_.thresholds_.stall, state != Outcome::kEnded));
+  void judge(bool would_grow) {
+    const Cause before = std::exchange(cause, evidence.cause(iteration, detector_.thresholds_.stall, would_grow));
     has_news |= cause != before;
+  }
+
+  void take_in(const Iteration& later) {
+    iteration.duration = bounded(later.start + later.duration - iteration.start);
+    iteration.callbacks += later.callbacks;
+    iteration.gc = bounded(iteration.gc + later.gc);
+    std::ranges::transform(iteration.phases, later.phases, iteration.phases.begin(),
+                           [](Nanos one, Nanos other) { return bounded(one + other); });
   }
 
   [[nodiscard]] Instant last_seen() const { return iteration.start + iteration.duration; }
@@ -89,21 +97,44 @@ void StallDetector::observe(const Reading& reading, Lifecycle& lifecycle) {
   for (const Iteration& stall : reading.stalls) {
     const bool was_open = open_ && open_->iteration.start == stall.start;
     // Until an agent told it otherwise, the probe went by the default threshold.
-    if (stall.start == last_ended_ || (!was_open && stall.duration < thresholds_.stall)) continue;
-    end(*stall_seen(stall, lifecycle), reading.at, Outcome::kEnded);
+    if (stall.start == last_ended_ || (overload_ && stall.start == overload_->iteration.start) ||
+        (!was_open && stall.duration < thresholds_.stall))
+      continue;
+    end(*stall_seen(stall), reading.at, Outcome::kEnded);
   }
 
   const bool is_stalled =
       reading.in_progress && reading.in_progress->duration >= thresholds_.stall && reading.since != last_ended_;
   // The probe has no record of one that fell between two of its clock readings.
   if (open_ && (!is_stalled || open_->iteration.start != reading.since)) end(*open_, reading.at, Outcome::kEnded);
-  if (!is_stalled) return;
-  open_ = stall_seen(*reading.in_progress, lifecycle);
-  open_->judge();
+  if (is_stalled) {
+    open_ = stall_seen(*reading.in_progress);
+    open_->judge(true);
+  }
+  announce(lifecycle, reading.at);
+}
+
+/// During an overload, a stall is an incident of its own only once it is known to be something else.
+void StallDetector::announce(Lifecycle& lifecycle, Instant at) {
+  if (overload_ && at - overload_->last_seen() > kOverloadOverAfter && !(open_ && open_->cause == Cause::kOverload)) {
+    std::exchange(overload_, nullptr)->end(at, Outcome::kEnded);
+  }
+  std::erase_if(unannounced_, [&](const std::shared_ptr<LongIteration>& stall) {
+    const bool may_be_part =
+        overload_ && stall != overload_ && (stall->cause == Cause::kOverload || stall->cause == Cause::kUnknown);
+    if (!may_be_part) lifecycle.open(stall);
+    return !may_be_part || stall != open_;
+  });
+}
+
+std::optional<Instant> StallDetector::stalled_in() const {
+  if (!open_) return std::nullopt;
+  return (unannounced_.empty() ? open_ : overload_)->iteration.start;
 }
 
 void StallDetector::loop_left(Instant at, Outcome how) {
   if (open_) end(*open_, at, how);
+  if (overload_) std::exchange(overload_, nullptr)->end(at, how);
 }
 
 std::shared_ptr<StallDetector::LongIteration> StallDetector::iteration_since(Instant start) {
@@ -112,20 +143,25 @@ std::shared_ptr<StallDetector::LongIteration> StallDetector::iteration_since(Ins
   return iterations_[start] = std::make_shared<LongIteration>(*this, start);
 }
 
-std::shared_ptr<StallDetector::LongIteration> StallDetector::stall_seen(const Iteration& iteration,
-                                                                        Lifecycle& lifecycle) {
+std::shared_ptr<StallDetector::LongIteration> StallDetector::stall_seen(const Iteration& iteration) {
   auto stall = iteration_since(iteration.start);
   if (!stall->timeline) {
     stall->become_stall(iteration.start);
-    lifecycle.open(stall);
+    unannounced_.push_back(stall);
   }
   stall->iteration = iteration;
   return stall;
 }
 
 void StallDetector::end(LongIteration& stall, Instant at, Outcome how) {
-  stall.end(at, how);
-  stall.judge();
+  stall.judge(how != Outcome::kEnded);
+  if (overload_ && (stall.cause == Cause::kOverload || stall.cause == Cause::kUnknown))
+    overload_->take_in(stall.iteration);
+  if (!overload_ && stall.cause == Cause::kOverload) {
+    overload_ = iterations_.at(stall.iteration.start);
+  } else {
+    stall.end(at, how);
+  }
   last_ended_ = stall.iteration.start;
   if (stall.phase() != Phase::kStartup) ended_.emplace_back(stall.cause, stall.iteration.duration);
   if (open_.get() == &stall) open_ = nullptr;
@@ -150,6 +186,7 @@ void StallDetector::add(const Sample& sample) {
   if (known == iterations_.end()) return;
   LongIteration& iteration = *known->second;
   iteration.evidence.add(sample);
+  if (overload_ && overload_ != known->second && iteration.cause == Cause::kOverload) overload_->evidence.add(sample);
   // The first culprit is reported without waiting for the next turn.
   iteration.has_news |= !iteration.has_culprit && fault_of(iteration.cause) < Fault::kUnknown;
 }

@@ -27,7 +27,8 @@ class StallDetector final : public Detector {
   /// Whether stacks or spans are still on their way, for which a stall that is over waits.
   void set_evidence_pending(bool is_pending) { is_evidence_pending_ = is_pending; }
 
-  [[nodiscard]] bool is_stalled() const { return open_ != nullptr; }
+  /// While the loop is stalled, the start of the incident that this is a part of.
+  [[nodiscard]] std::optional<Instant> stalled_in() const;
   /// The causes and lengths of those that have ended since the last call, other than those of start-up.
   std::vector<std::pair<Cause, Nanos>> take_ended() { return std::exchange(ended_, {}); }
 
@@ -35,7 +36,8 @@ class StallDetector final : public Detector {
   class LongIteration;
 
   std::shared_ptr<LongIteration> iteration_since(Instant start);
-  std::shared_ptr<LongIteration> stall_seen(const Iteration& iteration, Lifecycle& lifecycle);
+  std::shared_ptr<LongIteration> stall_seen(const Iteration& iteration);
+  void announce(Lifecycle& lifecycle, Instant at);
   void end(LongIteration& stall, Instant at, Outcome how);
 
   LoopRef loop_;
@@ -44,6 +46,9 @@ class StallDetector final : public Detector {
   /// By their start: the latest, and the stalls that the Lifecycle still has.
   std::map<Instant, std::shared_ptr<LongIteration>> iterations_;
   std::shared_ptr<LongIteration> open_;
+  /// The first of a run of overloaded iterations, which takes in the rest.
+  std::shared_ptr<LongIteration> overload_;
+  std::vector<std::shared_ptr<LongIteration>> unannounced_;
   std::optional<Instant> last_ended_;
   std::vector<std::pair<Cause, Nanos>> ended_;
   bool is_evidence_pending_ = false;

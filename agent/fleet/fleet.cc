@@ -70,6 +70,7 @@ std::shared_ptr<const FleetSnapshot> Fleet::snapshot(Counting counting, Instant 
       if (!process.tasks.was_passed()) snapshot->loops.back().failed_checks |= kNoProc;
     }
   }
+  report(false);
   snapshot->attached = figures_.attached;
   snapshot->processes = processes_.size();
   if (counting == Counting::kBySlot) slots_.add_vacant(taken_at - kLinger, snapshot->loops);

@@ -78,7 +78,7 @@ LoopSnapshot WatchedLoop::snapshot(Counting counting) {
                         reading_.state,
                         reading_.phase,
                         reading_.in_progress,
-                        stalls_.is_stalled()};
+                        stalls_.stalled_in()};
   segment_->read_gauges(snapshot);
   for (std::size_t queue = 0; queue < kQueues; ++queue) {
     const PeakWindow& peaks = peaks_[queue];

@@ -27,6 +27,8 @@ SampleReply parse_reply(const segment::SampleReply& untrusted, const SampleTime&
   const std::unique_ptr<char, decltype(&std::free)> name(
       seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, static_cast<int>(untrusted.system_call)), &std::free);
   reply.system_call = name ? name.get() : fmt::format("system call {}", untrusted.system_call);
+  if (reply.system_call.starts_with("write") && untrusted.first_argument != 0)
+    reply.stream = untrusted.first_argument == 1 ? "stdout" : "stderr";
   return reply;
 }
 
@@ -43,7 +45,10 @@ ScriptSample parse_script_stack(const ProbeMessage& message, const SampleTime& t
   const std::size_t count = std::min(frame_bytes / sizeof(segment::ScriptFrame), ScriptStack::kMostFrames);
   for (const segment::ScriptFrame& frame : std::span(untrusted->frames).first(count)) {
     const auto definition = frame.definition != 0 ? std::optional(frame.definition) : std::nullopt;
-    parsed.frames.push_back({{text_of(frame.function), text_of(frame.file), definition}, frame.line, frame.column});
+    parsed.frames.push_back({{text_of(frame.function), text_of(frame.file), definition},
+                             frame.line,
+                             frame.column,
+                             frame.line_is_definition != 0});
   }
   return parsed;
 }

@@ -8,9 +8,17 @@
 
 namespace loopscope {
 
-/// Merges samples into weighted stacks, and finds the code that they agree on.
+/// Merges samples into weighted stacks.
 class StackTally {
  public:
+  struct Entry {
+    WeightedStack seen;
+    Nanos stands_for;   ///< Its own weight, and that of the stacks that it has replaced.
+    bool awaits_lines;  ///< It is of the native call in progress.
+    Nanos asleep;       ///< Like the next, a part of its own weight.
+    std::map<Request, Nanos> requests{};
+  };
+
   /// Past `most_kept` different stacks, rare ones stand for each other.
   explicit StackTally(StackTable& table, std::size_t most_kept = 512) : table_(&table), most_kept_(most_kept) {}
 
@@ -22,19 +30,9 @@ class StackTally {
   [[nodiscard]] Nanos whole() const { return whole_; }
   /// The heaviest first.
   [[nodiscard]] std::vector<WeightedStack> stacks() const;
-  /// The deepest frame of the program's own code that is in over half of the samples, or with none, of a dependency.
-  /// For `repetition` it is the outermost instead: the callback itself.
-  [[nodiscard]] std::optional<Frame> culprit(bool repetition) const;
-  /// If over half of the samples name the same one.
-  [[nodiscard]] std::optional<Request> request() const;
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
  private:
-  struct Entry {
-    WeightedStack seen;
-    Nanos stands_for;   ///< Its own weight, and that of the stacks that it has replaced.
-    bool awaits_lines;  ///< It is of the native call in progress.
-  };
-
   void merge(const Entry& entry);
   void thin_out();
   void end_native_call(const Stack* afterwards);
@@ -43,7 +41,6 @@ class StackTally {
   std::size_t most_kept_;
   std::vector<Entry> entries_;
   std::uint64_t native_call_ = 0;
-  std::map<Request, Nanos> requests_;
   Nanos whole_{};
   std::minstd_rand random_;
 };

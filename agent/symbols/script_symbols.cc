@@ -12,7 +12,7 @@ void ScriptSymbols::add(const SourceMapFile& map) {
 Stack ScriptSymbols::resolve(const ScriptSample& sample) {
   const Instant at = loopcore::now();
   Stack stack;
-  for (auto [function, line, column] : sample.frames) {
+  for (auto [function, line, column, line_is_definition] : sample.frames) {
     // Where it is unknown, a function with no name is better split by line than merged with others.
     if (!function.definition && function.name.empty()) function.definition = line;
     if (function.file.starts_with("node:")) function.definition.reset();
@@ -21,8 +21,9 @@ Stack ScriptSymbols::resolve(const ScriptSample& sample) {
     if (const auto original = map != nullptr ? map->find(line, column, sent->second.folder) : std::nullopt) {
       function.file = wording::valid_utf8(original->file.substr(0, 1024));
       line = original->line;
+      if (original->is_ignored) function.origin = Origin::kDependency;
     }
-    stack.push_back({std::make_shared<const Function>(std::move(function)), line});
+    stack.push_back({std::make_shared<const Function>(std::move(function)), line, 0, line_is_definition});
   }
   return stack;
 }

@@ -57,6 +57,18 @@ function threadBar({ on_cpu_seconds, asleep_seconds, waiting_for_core_seconds, s
   );
 }
 
+/** @type {(blame: Incident['blame'][0]) => [string, Child]} */
+const blockerRow = ({ share, cause, culprit, call, request }) => [
+  `${percent(share)}, ${cause.replace('_', ' ')}`,
+  html(
+    'code',
+    {},
+    culprit && placeText(culprit),
+    call && `, in ${call}`,
+    request && `, for ${request.method} ${request.path}`,
+  ),
+];
+
 /** @param {Incident} incident */
 function evidenceCard(incident) {
   const { evidence, request, culprit } = incident;
@@ -73,6 +85,7 @@ function evidenceCard(incident) {
     null,
     factList([
       ['Culprit', culprit && html('code', {}, placeText(culprit))],
+      ...(incident.blame.length > 1 ? incident.blame : []).map(blockerRow),
       ['Request', request && html('code', {}, `${request.method} ${request.path}`)],
       ['traceparent', request?.traceparent && html('code', {}, request.traceparent)],
       ['Its thread was', evidence && threadBar(evidence)],

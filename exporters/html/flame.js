@@ -10,7 +10,7 @@ import { baseName, functionName, percent, whereIs } from './words.js';
  * @property {string} name
  * @property {Place} [place]
  * @property {number} seconds
- * @property {Map<number, number>} lines seconds by line
+ * @property {Map<string, { place: Place, seconds: number }>} lines
  * @property {Map<string, FlameNode>} callees
  * @property {FlameNode} [caller]
  */
@@ -34,7 +34,7 @@ function mergeStacks(stacks, [restName, restSeconds]) {
       const callee = node.callees.get(functionKey(place)) ?? flameNode(functionName(place) || '?', place, node);
       node.callees.set(functionKey(place), callee);
       callee.seconds += seconds;
-      callee.lines.set(place.line, (callee.lines.get(place.line) ?? 0) + seconds);
+      callee.lines.set(whereIs(place), { place, seconds: (callee.lines.get(whereIs(place))?.seconds ?? 0) + seconds });
       node = callee;
     }
   }
@@ -59,8 +59,8 @@ export function flameCard(stacks, rest, culprit, note) {
 
   /** @type {(node: FlameNode, depth: number, left: number, width: number) => HTMLElement} */
   function frame(node, depth, left, width) {
-    const [[line] = [0]] = [...node.lines].sort((one, other) => other[1] - one[1]);
-    const where = node.place ? whereIs({ ...node.place, line }) : '';
+    const [heaviest] = [...node.lines.values()].sort((one, other) => other.seconds - one.seconds);
+    const where = heaviest ? whereIs(heaviest.place) : '';
     const share = percent(node.seconds / root.seconds);
     const attributes = {
       class: frameClass(node.place, culprit),

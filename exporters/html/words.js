@@ -40,7 +40,8 @@ export function functionName(place) {
 }
 
 /** @type {(place: Place) => string} */
-export const whereIs = ({ file, line, module }) => (file ? file + (line ? `:${line}` : '') : (module ?? ''));
+export const whereIs = ({ file, line, module, line_is_definition }) =>
+  file ? (line_is_definition ? 'defined at ' : '') + file + (line ? `:${line}` : '') : (module ?? '');
 
 /** @type {(place: Place) => string} */
 export const placeText = (place) => functionName(place) + (whereIs(place) ? ` (${whereIs(place)})` : '');

@@ -104,6 +104,7 @@ void describe_incident(Span& span, const v1::Incident& incident) {
   set_text(span, "loopscope.advice", incident.advice());
   set_text(span, "loopscope.system_call", incident.evidence().system_call());
   set_code(span, incident.culprit());
+  if (incident.culprit().line_is_definition()) set_text(span, "loopscope.line_is_definition", "true");
   std::string stack;
   for (const std::string& frame : wording::top_frames(incident, 20)) stack += "at " + frame + '\n';
   set_text(span, "code.stacktrace", stack);

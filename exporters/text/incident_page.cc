@@ -48,6 +48,19 @@ std::string evidence_section(const v1::Incident& incident) {
   return "\nEvidence\n" + section;
 }
 
+std::string blame_section(const v1::Incident& incident) {
+  if (incident.blame_size() < 2) return "";
+  std::string section = "\nBlockers\n";
+  for (const v1::Blame& blame : incident.blame()) {
+    const v1::Request& request = blame.request();
+    section += fmt::format("  {:>4} {:>8}  {:<13}  {}{}{}\n", percent(blame.share()), duration(blame.seconds()),
+                           printable(blame.cause()), place(blame.culprit()),
+                           blame.call().empty() ? "" : ", in " + printable(blame.call()),
+                           blame.has_request() ? ", for " + printable(request.method() + " " + request.path()) : "");
+  }
+  return section;
+}
+
 std::string stacks_section(const v1::Incident& incident) {
   double all = incident.other_stacks_seconds();
   for (const v1::Stack& stack : incident.stacks()) all += stack.seconds();
@@ -90,7 +103,8 @@ std::string incident_page(const v1::Incident& incident) {
   if (incident.has_request()) row("request", printable(incident.request().method() + " " + incident.request().path()));
   row("traceparent", printable(incident.request().traceparent()));
   if (incident.repeats() > 1) row("repeats", count(incident.repeats(), "incident") + " with this cause and culprit");
-  return page + evidence_section(incident) + stacks_section(incident) + neighbours_section(incident);
+  return page + blame_section(incident) + evidence_section(incident) + stacks_section(incident) +
+         neighbours_section(incident);
 }
 
 std::string incident_table(const v1::ListIncidentsResponse& list) {

@@ -23,7 +23,6 @@ for (const [name, cause, culprit, more] of [
       assert.equal(stall.culprit.line, line('runBackup'));
     },
   ],
-  ['namesakes', 'blocking_call', undefined],
   ['slow_namesake', 'blocking_call', '', (stall) => assert.equal(stall.culprit.line, line('slow_namesake'))],
   [
     'two_calls',
@@ -69,11 +68,11 @@ for (const [name, cause, culprit, more] of [
   });
 }
 
-for (const [name, cause, culprit] of [
-  ['exec_sync_until_told', 'blocking_call', 'runBackup'],
-  ['native_cpu_for_ages', 'cpu', 'hashPassword'],
-  ['read_until_told', 'blocking_call', /größe$/],
-  ['forever', 'cpu', 'neverReturns'],
+for (const [name, cause, culprit, statement] of [
+  ['exec_sync_until_told', 'blocking_call', 'runBackup', 'Line: runBackup'],
+  ['native_cpu_for_ages', 'cpu', 'hashPassword', "'salt', rounds"],
+  ['read_until_told', 'blocking_call', /größe$/, 'fs.readSync(0'],
+  ['forever', 'cpu', 'neverReturns', 'Line: neverReturns'],
 ]) {
   test(`${name}: the culprit is visible while it lasts, and kept after SIGKILL`, async (t) => {
     const agent = await startAgent(t);
@@ -81,12 +80,7 @@ for (const [name, cause, culprit] of [
     const open = await storedWhen(agent, (each) => each.state === 'open' && each.culprit);
     assertVerdict(open, cause, culprit);
     assert.equal(open.culprit.file, fixture('faults.js'));
-    near(
-      open.culprit.line,
-      lineOf(fixture('faults.js'), name === 'read_until_told' ? 'größe = ' : `function ${culprit}`),
-      1,
-      'the line',
-    );
+    assert.equal(open.culprit.line, lineOf(fixture('faults.js'), statement));
     await agent.logs(new RegExp(`msg="loop blocked".* cause=${cause} .*culprit="[^"]*faults.js:\\d+\\)".* stack=`));
 
     await app.kill();
@@ -109,6 +103,16 @@ test('thread_pool: an incident of its own kind, and no stall', async () => {
     stallsOf(report).filter(({ culprit }) => culprit),
     [],
   );
+});
+
+test('functions with no name are blockers apart', async () => {
+  const { blame } = longestStall(await fault('namesakes'));
+  const waiting = blame.filter(({ call }) => call === 'execSync');
+  assert.deepEqual(
+    waiting.map(({ culprit, cause }) => [culprit.function, cause]),
+    Array(2).fill(['', 'blocking_call']),
+  );
+  for (const { share } of waiting) near(share, 0.25, 0.08, 'its share');
 });
 
 test('start-up work is marked as such', async () => {
@@ -179,7 +183,8 @@ for (const [kind, script, compilerOptions] of [
       fileName: 'jobs.ts',
       compilerOptions: { target: 'es2020', ...compilerOptions },
     });
-    fs.writeFileSync(`${folder}/${script}`, output.outputText);
+    // As a cache buster and a later build step leave it.
+    fs.writeFileSync(`${folder}/${script}`, `${output.outputText.replace(/\.map$/, '.map?v=3')}\n// Built today.\n`);
     if (output.sourceMapText) fs.writeFileSync(`${folder}/jobs.js.map`, output.sourceMapText);
     const { report } = await run([node, `${folder}/${script}`]);
     const culprits = stallsOf(report).map(({ culprit }) => [culprit.function, culprit.file, culprit.line]);

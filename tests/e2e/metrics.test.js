@@ -47,7 +47,7 @@ test('the scrape is clean, small, and as docs/metrics.md describes it', async (t
   await agent.watch([`${build}/examples/echo_server`]).says('port');
   const scrape = await agent.scrapeWhen((now) => now.one('agent_loops') === 2);
   await assertPromtoolClean(scrape.text);
-  assert.equal(scrape.all('stalls_total', { service_name: 'queues' }).length, 9);
+  assert.equal(scrape.all('stalls_total', { service_name: 'queues' }).length, 10);
   assert.ok(scrape.series.filter(({ labels }) => labels.service_name === 'queues').length <= 400);
 
   const served = [...scrape.text.matchAll(/^# TYPE (\w+) (\w+)$/gm)].map(([, name, type]) => `${name} ${type}`);

@@ -79,6 +79,8 @@ test('exact hosts report a thread-pool backlog too', async () => {
   assert.ok(Math.abs(incident.evidence.longest_wait_seconds * 1000 - truth.last_waited_ms) < 50);
 });
 
-test('overloads are not one function, so their caller is blamed', async () => {
-  assertVerdict(longestStall(await run(nativeCase('native_faults', 'overloads'))), 'blocking_call', /overloads$/);
+test('overloads are not one function, so each has its own share', async () => {
+  const stall = longestStall(await run(nativeCase('native_faults', 'overloads')));
+  assertVerdict(stall, 'blocking_call', /take_a_nap$/);
+  assert.equal(new Set(stall.blame.map(({ culprit }) => culprit.line)).size, 3);
 });

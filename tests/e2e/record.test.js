@@ -68,7 +68,7 @@ test('a track for each loop, with progress shown, and a whole file after Ctrl-C'
       main.some((event) => event.name === name),
       name,
     );
-  assert.ok(main.some(({ cat, args }) => cat === 'timer' && /because a \d+ ms poll callback/.test(args?.summary)));
+  assert.ok(main.some(({ cat, args }) => cat === 'timer' && /because an? \d+ ms poll callback/.test(args?.summary)));
   const [begin, end] = tracks['stuck/0 main'].filter(({ cat }) => cat === 'stall').slice(-2);
   assert.equal(begin.args.state, 'open');
   assert.ok(end.ts - begin.ts >= atLeast * 1e6);

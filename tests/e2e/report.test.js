@@ -44,7 +44,7 @@ test('the late timer is drawn from when it was due to when it ran, above the cal
   await page.locator('nav button', { hasText: 'A 100 ms timer' }).first().click();
   assert.match(
     await page.textContent('h1'),
-    /^A 100 ms timer fired at 1\d\d ms, .* late, because a 1\d ms poll callback/,
+    /^A 100 ms timer fired at 1\d\d ms, .* late, because an? 1\d ms poll callback/,
   );
 
   const timer = report.late_timers.find((each) => each.delay_seconds === 0.1 && each.callback.function === 'onTimeout');

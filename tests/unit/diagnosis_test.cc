@@ -2,7 +2,7 @@
 
 #include "agent/diagnosis/causes.h"
 #include "agent/diagnosis/thread_times.h"
-#include "agent/profile/stack_tally.h"
+#include "agent/profile/blame.h"
 
 namespace loopscope {
 namespace {
@@ -56,6 +56,17 @@ TEST(Verdict, ManyCallbacksAreABacklogUnlessOneStandsOut) {
   EXPECT_EQ(verdict_if([](auto& it) { it.callbacks = 2000, it.longest_callback = 800ms; }), Cause::kCpu);
 }
 
+TEST(Verdict, ManyCallbacksFromManyConnectionsAreAnOverload) {
+  const auto crowded = [](std::uint32_t ready, Nanos in_poll) {
+    return verdict_if([&](auto& it) {
+      it.callbacks = 500, it.longest_callback = 3ms, it.ready_descriptors = ready, it.in_poll = in_poll;
+    });
+  };
+  EXPECT_EQ(crowded(200, 990ms), Cause::kOverload);
+  EXPECT_EQ(crowded(1, 990ms), Cause::kBacklog);
+  EXPECT_EQ(crowded(200, 10ms), Cause::kBacklog);
+}
+
 TEST(Verdict, StarvationNeedsAQueueThatKeepsRefilling) {
   EXPECT_EQ(verdict_if([](auto& it) { it.refills = {40, 39, 39}; }), Cause::kTickStarvation);
   EXPECT_EQ(verdict_if([](auto& it) { it.refills = {40, 0, 30}; }), Cause::kMicrotaskStarvation);
@@ -90,7 +101,7 @@ void add(StackTally& tally, std::string_view functions, int samples) {
 }
 
 std::string culprit_of(const StackTally& tally, bool repetition = false) {
-  return tally.culprit(repetition).value_or(Frame{std::make_shared<Function>()}).function->name;
+  return common_frame(tally, repetition).value_or(Frame{std::make_shared<Function>()}).function->name;
 }
 
 TEST(StackTally, TheCulpritIsTheDeepestOwnFrameInOverHalf) {
@@ -110,6 +121,32 @@ TEST(StackTally, ADependencyIsBlamedOnlyWithoutOwnCode) {
   StackTally shared(table);
   for (const char* stack : {"xA", "xB", "xC"}) add(shared, stack, 3);
   EXPECT_EQ(culprit_of(shared), "");
+}
+
+/// "A 40 B 30", in percent.
+std::string blame_of(std::initializer_list<std::pair<const char*, int>> stacks) {
+  StackTally tally(table);
+  for (const auto& [stack, samples] : stacks) add(tally, stack, samples);
+  std::string text;
+  for (const Blocker& it : blockers(tally, false)) {
+    text += (text.empty() ? "" : " ") + it.frame.function->name + " " + std::to_string(std::lround(it.share * 100));
+  }
+  return text;
+}
+
+TEST(Blame, EachCalleeWithATenthIsABlockerAndItsCallerOnlyForItsOwnTime) {
+  EXPECT_EQ(blame_of({{"xAM", 50}, {"BM", 30}, {"M", 15}, {"CxM", 5}}), "A 50 B 30 M 15");
+  EXPECT_EQ(blame_of({{"AAAM", 30}, {"AAM", 30}, {"AM", 40}}), "A 100");
+}
+
+TEST(Blame, ManySmallHelpersAreTheirCallersUnlessItOnlyPassesTheCallOn) {
+  EXPECT_EQ(blame_of({{"AM", 9}, {"BM", 9}, {"CM", 9}, {"Z", 73}}), "Z 73 M 27");
+  EXPECT_EQ(blame_of({{"AxM", 9}, {"BxM", 9}, {"CxM", 9}, {"Z", 73}}), "Z 73");
+}
+
+TEST(Blame, OneSampleAmongOthersBlamesNothing) {
+  EXPECT_EQ(blame_of({{"AM", 1}, {"BM", 1}}), "");
+  EXPECT_EQ(blame_of({{"AM", 1}}), "A 100");
 }
 
 TEST(StackTally, SharesHoldHoweverManyStacksThereAre) {

@@ -1,0 +1,111 @@
+'use strict';
+
+const assert = require('node:assert/strict');
+const { test } = require('node:test');
+const { near, stallsOf } = require('./support/checks');
+const { assertVerdict, functionsOf, lineOf, longestStall } = require('./support/incidents');
+const { fixture, nodeCase, run } = require('./support/processes');
+
+const stallOf = async (...words) => longestStall(await run(nodeCase('blame', ...words)));
+const line = (marker) => lineOf(fixture('blame.js'), marker);
+const nameOf = ({ culprit }) => culprit.function.split('.').at(-1);
+const causeOf = (name) => (name === 'pause' ? 'blocking_call' : 'cpu');
+
+for (const plan of [
+  { pause: 900, rank: 700, score: 400 },
+  { score: 300, pause: 500, rank: 1200 },
+]) {
+  test(`each of ${JSON.stringify(plan)} has its share and its cause`, async () => {
+    const result = await run(nodeCase('blame', 'shares', JSON.stringify(Object.entries(plan))));
+    const stall = longestStall(result);
+    const spent = Object.entries(result.truth).sort((one, other) => other[1] - one[1]);
+    assert.deepEqual(
+      stall.blame.map((blocker) => [nameOf(blocker), blocker.cause]),
+      spent.map(([name]) => [name, causeOf(name)]),
+    );
+    for (const [i, [name, ms]] of spent.entries()) {
+      near(stall.blame[i].share, ms / 1000 / stall.duration_seconds, 0.05, name);
+      assert.ok(stall.summary.includes(name), stall.summary);
+    }
+    assert.deepEqual([stall.culprit, stall.cause], [stall.blame[0].culprit, stall.blame[0].cause]);
+  });
+}
+
+test('slow routes at once are each blamed with their own request, and their middleware is not', async () => {
+  const { report } = await run(nodeCase('blame', 'three_routes'));
+  const blamed = stallsOf(report).flatMap(({ blame }) => blame.filter(({ seconds }) => seconds > 0.2));
+  assert.deepEqual(
+    blamed.map((blocker) => [nameOf(blocker), blocker.request?.path, blocker.cause]).sort(),
+    ['pause', 'rank', 'score'].map((name) => [name, `/${name}`, causeOf(name)]),
+  );
+});
+
+for (const [name, culprit, call, advice] of [
+  ['short_builtin', 'formatPrice', 'toLocaleString', /one Intl formatter/],
+  ['long_builtin', 'readCatalog', 'JSON.parse', /size of the document/],
+]) {
+  test(`${name}: the time goes to ${call}, at the line that calls it`, async () => {
+    const stall = await stallOf(name);
+    assertVerdict(stall, 'cpu', culprit);
+    assert.deepEqual(
+      [stall.blame[0].call, stall.culprit.line, stall.culprit.line_is_definition],
+      [call, line(`// Line: ${culprit}`), false],
+    );
+    assert.match(stall.advice, advice);
+  });
+}
+
+test('a line that is only the definition says so', async () => {
+  const { culprit, summary } = await stallOf('two_calls_alike');
+  assert.deepEqual([culprit.line, culprit.line_is_definition], [line('function parseBoth'), true]);
+  assert.match(summary, /parseBoth \(defined at /);
+});
+
+for (const [name, culprit, advice] of [
+  ['spawning', 'startTools', /^spawn must copy/],
+  ['reloading', 'loadCompiler', /^Load these modules at start-up/],
+]) {
+  test(`${name}: the advice follows the call`, async () => {
+    const stall = await stallOf(name);
+    assert.equal(stall.culprit?.function, culprit, stall.summary);
+    assert.match(stall.advice, advice);
+  });
+}
+
+test('a write to a full pipe names the stream', async () => {
+  const stall = longestStall(
+    await run(['sh', '-c', '"$@" 2>&1 | (sleep 2; cat >/dev/null)', 'sh', ...nodeCase('blame', 'full_stderr')]),
+  );
+  assertVerdict(stall, 'blocking_call', 'shout');
+  assert.match(stall.summary, /asleep in write to stderr/);
+});
+
+test('evaluated code is named by its sourceURL', async () => {
+  const { stacks } = await stallOf('evaluated');
+  assert.deepEqual(
+    stacks[0].frames.filter(({ file }) => file.startsWith('webpack:')).map(({ file }) => file),
+    ['webpack://app/./second.js', 'webpack://app/./first.js'],
+  );
+});
+
+test("with no JavaScript running, Node's work is put in words", async () => {
+  const { report } = await run(nodeCase('blame', 'large_message'));
+  const stall = stallsOf(report).find(({ loop }) => loop === 'main');
+  assert.equal(stall.culprit, undefined);
+  assert.match(stall.summary, /decoding a worker's message|garbage collection/);
+  assert.doesNotMatch(stall.summary, /v8::/);
+});
+
+test("time in Node's streams names the code that drives them", async () => {
+  assert.match((await stallOf('endless_stream')).summary, /blame\.js:\d+/);
+});
+
+test('an overload is one incident, with stacks and no blame', async () => {
+  const { report, loop } = await run(nodeCase('blame', 'overloaded'));
+  const overloads = stallsOf(report).filter(({ cause }) => cause === 'overload');
+  assert.equal(overloads.length, 1);
+  const [overload] = overloads;
+  assert.ok(Number(loop.stalls.overload) >= 3 && overload.duration_seconds > 1, overload.summary);
+  assert.ok(functionsOf(overload).includes('answer'));
+  assert.deepEqual([overload.blame, overload.culprit, overload.request], [[], undefined, undefined]);
+});
