@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t kRecentSamples = 32;
 constexpr std::size_t kMostWaiting = 1024;
-constexpr Nanos kWaitForSymbols = 500ms;
+constexpr Nanos kWaitForNames = 500ms;
 
 bool lacks_name(const Work& work) {
   return (work.kind == WorkKind::kCallback || work.kind == WorkKind::kCallbackBeforeWait) && !work.callback.function;
@@ -29,8 +29,7 @@ void SpanNamer::add(Instant at, std::vector<Span>& spans) {
 }
 
 std::vector<Span> SpanNamer::take_named(Instant at, bool is_in_hurry) {
-  if (!is_in_hurry && expected_ > 0 && at - waiting_since_ < kWaitForSymbols && waiting_.size() < kMostWaiting)
-    return {};
+  if (!is_in_hurry && expected_ > 0 && at - waiting_since_ < kWaitForNames && waiting_.size() < kMostWaiting) return {};
   for (Span& span : waiting_) {
     if (lacks_name(span.work)) name(span.work, span.end());
     if (!span.delayed_by || !lacks_name(span.delayed_by->work)) continue;
