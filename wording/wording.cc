@@ -51,7 +51,7 @@ std::string count(std::uint64_t number, std::string_view noun) {
 std::string percent(double part, double whole) { return fmt::format("{:.0f}%", whole > 0 ? part / whole * 100 : 0); }
 
 std::string place(const Place& where) {
-  const std::string function = printable(where.function);
+  std::string function = printable(where.function);
   if (where.file.empty() && where.module) {
     const std::string module = printable(where.module->substr(where.module->rfind('/') + 1));
     return fmt::format("{} ({}+{:#x})", function.empty() ? "?" : function, module, where.offset);

@@ -63,6 +63,7 @@ int agent_command(const AgentOptions& options) {
   const int grpc_port = daemon.serve_api(tcp);
   // Last, so that /readyz answers only once everything else does.
   std::vector<std::string> urls;
+  urls.reserve(options.metrics_addresses.size());
   for (const Address& address : options.metrics_addresses) urls.push_back(daemon.serve_metrics(address));
   log.info("agent ready",
            {{"dir", folder.path()},

@@ -3,6 +3,7 @@
 namespace loopscope {
 namespace {
 
+constexpr std::size_t kWord = sizeof(std::uint64_t);
 constexpr auto kRelaxed = std::memory_order_relaxed;
 constexpr std::uint64_t kSaved = 0x7361766564'000001;
 
@@ -62,8 +63,7 @@ std::optional<SavedPlace> SegmentReader::resume(Totals& totals) {
 template <class Part>
 void SegmentReader::store(std::size_t offset, const Part& part) {
   std::size_t at = offset / sizeof(std::uint64_t);
-  for (const std::uint64_t word :
-       std::bit_cast<std::array<std::uint64_t, sizeof(Part) / sizeof(std::uint64_t)>>(part)) {
+  for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, sizeof(Part) / kWord>>(part)) {
     segment_->agent_state[at++].store(word, kRelaxed);
   }
 }

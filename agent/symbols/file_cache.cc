@@ -54,7 +54,7 @@ decltype(File::loaded) read_map(const PassedFile& file, std::size_t size) {
 
 std::shared_ptr<File> FileCache::add(PassedFile untrusted, Kind kind, uid_t user) {
   if (!untrusted) return nullptr;
-  const auto file = std::make_shared<File>(File{kind, std::move(untrusted)});
+  auto file = std::make_shared<File>(File{kind, std::move(untrusted)});
   std::tie(file->identity, file->size) = within(kTimeToAnswer, [passed = file->passed] { return identity_of(passed); });
   if (file->identity.empty() || (kind == Kind::kSourceMap && file->size > kLargestMap)) return nullptr;
   if (auto same = find(&File::identity, *file)) return same;

@@ -193,7 +193,7 @@ std::optional<SourceMap::Original> SourceMap::find(std::uint32_t line, std::uint
   const Cursor best = section.segment_at(wanted, mappings_of(section));
 
   const std::uint32_t source = best.sums[1];
-  if (best.fields < 4 || source >= section.source_ends.size()) return std::nullopt;
+  if (best.fields < 4 || best.sums[2] >= INT32_MAX || source >= section.source_ends.size()) return std::nullopt;
   const std::uint32_t start = source == 0 ? 0 : section.source_ends[source - 1];
   if (start == section.source_ends[source]) return std::nullopt;
   const std::string name =

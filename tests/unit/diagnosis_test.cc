@@ -85,7 +85,7 @@ TEST(ThreadTimes, ARunnableThreadThatDoesNotRunIsWaitingForACore) {
   EXPECT_EQ(timer.times().stopped, 100ms);
 }
 
-StackTable table;
+StackTable interned;
 
 /// Innermost first. A capital letter is the program's own function, and any other a dependency's.
 StackRef stack_of(std::string_view functions) {
@@ -93,7 +93,7 @@ StackRef stack_of(std::string_view functions) {
   for (const char name : functions)
     stack.push_back(
         {std::make_shared<Function>(Function{{name}, std::isupper(name) != 0 ? "/app.js" : "/node_modules/lib.js"})});
-  return stack.empty() ? nullptr : table.intern(stack);
+  return stack.empty() ? nullptr : interned.intern(stack);
 }
 
 void add(StackTally& tally, std::string_view functions, int samples) {
@@ -105,7 +105,7 @@ std::string culprit_of(const StackTally& tally, bool repetition = false) {
 }
 
 TEST(StackTally, TheCulpritIsTheDeepestOwnFrameInOverHalf) {
-  StackTally tally(table);
+  StackTally tally(interned);
   add(tally, "xyACM", 4);
   add(tally, "BCM", 4);
   add(tally, "M", 2);
@@ -115,17 +115,17 @@ TEST(StackTally, TheCulpritIsTheDeepestOwnFrameInOverHalf) {
 }
 
 TEST(StackTally, ADependencyIsBlamedOnlyWithoutOwnCode) {
-  StackTally alone(table);
+  StackTally alone(interned);
   add(alone, "xy", 5);
   EXPECT_EQ(culprit_of(alone), "x");
-  StackTally shared(table);
+  StackTally shared(interned);
   for (const char* stack : {"xA", "xB", "xC"}) add(shared, stack, 3);
   EXPECT_EQ(culprit_of(shared), "");
 }
 
 /// "A 40 B 30", in percent.
 std::string blame_of(std::initializer_list<std::pair<const char*, int>> stacks) {
-  StackTally tally(table);
+  StackTally tally(interned);
   for (const auto& [stack, samples] : stacks) add(tally, stack, samples);
   std::string text;
   for (const Blocker& it : blockers(tally, false)) {
@@ -151,7 +151,7 @@ TEST(Blame, OneSampleAmongOthersBlamesNothing) {
 
 TEST(StackTally, SharesHoldHoweverManyStacksThereAre) {
   std::mt19937 random(5);
-  StackTally tally(table);
+  StackTally tally(interned);
   for (int i = 0; i < 4000; ++i) {
     // The first thousand alone would blame E.
     std::string stack = i < 1000 ? "E" : "L";

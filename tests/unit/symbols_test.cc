@@ -46,6 +46,10 @@ TEST(SourceMap, AnIndexMapsSectionsBeginAtTheirOffsets) {
   EXPECT_EQ(at(6, 3), "/vendor.ts:5 ignored");
 }
 
+TEST(SourceMap, ANegativeLineIsNoPosition) {
+  EXPECT_FALSE(SourceMap::parse(R"({"sources":["a"],"mappings":"AAFA"})")->find(1, 1, "/"));
+}
+
 TEST(SourceMap, AGuardLineIsSkippedAndSourcesAreDecoded) {
   for (const char* text : {")]}'\n{\"sources\":[\"%5Bid%5D/my%20page.ts\"],\"mappings\":\"AAAA\"}",
                            R"(data:application/json,{%22sources%22:["[id]/my page.ts"],"mappings":"AAAA"})"}) {

@@ -21,6 +21,7 @@ TEST(Timeline, KeepsTheLongestEventsInOrderAndSaysWhatIsMissing) {
   }
   const Timeline kept = timeline.until(at);
   std::vector<Nanos> lengths;
+  lengths.reserve(kept.spans.size());
   for (const Span& span : kept.spans) lengths.push_back(span.work.duration);
   EXPECT_EQ(lengths, (std::vector<Nanos>{20ms, 9ms, 7ms}));
   EXPECT_EQ(kept.shortest, 7ms);
