@@ -10,6 +10,8 @@ const { Existing } = require('./existing.cjs');
 /** @import { Shared } from './addon' */
 /** @import { Tick } from './node-internals' */
 
+const { getOwnPropertyDescriptor } = Object;
+
 /** Routers rewrite a request's URL as they go. */
 class FirstUrl extends Existing {
   /** @type {unknown} */
@@ -64,9 +66,26 @@ function followRequests({ addon, held, unseen }) {
     }
   });
 
-  // The arguments of endReadableNT are a state and its stream.
-  return ({ args }) => {
-    if (args?.length !== 2 || args[1] === held[REQUEST]) return;
+  /**
+   * Node's own function, once it has been seen with a request. From then on any other tick costs one comparison.
+   * @type {unknown}
+   */
+  let endReadableNT;
+  /** @type {(callback: object) => boolean} */
+  const hasItsName = (callback) =>
+    unseen.targetOf(callback) === callback && getOwnPropertyDescriptor(callback, 'name')?.value === 'endReadableNT';
+
+  // Its arguments are a state and its stream.
+  return ({ callback, args }) => {
+    if ((endReadableNT !== undefined && callback !== endReadableNT) || args?.length !== 2) return;
+    if (
+      endReadableNT === undefined &&
+      args[1] === held[REQUEST] &&
+      typeof callback === 'function' &&
+      hasItsName(callback)
+    )
+      endReadableNT = callback;
+    if (args[1] === held[REQUEST]) return;
     const url = FirstUrl.get(args[1]);
     if (url === undefined) held[REQUEST] = held[URL] = 0;
     else hold(args[1], readRequest(args[1]), url);

@@ -11,7 +11,7 @@ function hookTicks({ tickQueue, initHooksExist }, { addon, queues, setDepth, uns
   const push = tickQueue.push.bind(tickQueue);
   const shift = tickQueue.shift.bind(tickQueue);
   /** @type {(tick: unknown) => Tick} */
-  const readTick = unseen.readerOf(['args']);
+  const readTick = unseen.readerOf(['callback', 'args']);
 
   queues[TICKS] = 0;
   tickQueue.push = (tick) => {
