@@ -52,10 +52,12 @@ export interface ImmediateQueue {
 }
 
 export interface Tick {
+  callback: unknown;
   args: unknown[] | undefined;
 }
 
 export interface TickQueue {
+  callback: unknown;
   push(tick: Tick): void;
   shift(): Tick | null;
 }
