@@ -69,44 +69,34 @@ struct Account {
   }
 };
 
-/// A stack's frames of the program's own code, the outermost first.
-struct Path {
-  const Entry* entry;
-  std::vector<const Frame*> frames{};
-};
-
-Nanos weight_of(const std::vector<const Path*>& paths) {
-  Nanos weight{};
-  for (const Path* path : paths) weight += path->entry->stands_for;
-  return weight;
+/// The innermost first.
+std::vector<const Frame*> own_frames(const Entry& entry) {
+  std::vector<const Frame*> frames;
+  for (const Frame& frame : *entry.seen.stack) {
+    if (is_the_loop(frame)) break;
+    if (is_own(*frame.function)) frames.push_back(&frame);
+  }
+  return frames;
 }
 
-/// The paths have their first `depth` functions in common. Time goes on to each callee that is large. A small one's is
-/// its caller's if that called it directly: through a framework, the caller only passed the call on.
-// NOLINTNEXTLINE(misc-no-recursion): as deep as a sample
-void divide(const std::vector<const Path*>& paths, std::size_t depth, Nanos whole,
-            std::map<const Function*, Account>& accounts) {
-  const auto charge_caller = [&](const Path& path) {
-    accounts[path.frames[depth - 1]->function.get()].add(*path.entry, path.frames[depth - 1]);
-  };
-  std::map<const Function*, std::vector<const Path*>> by_callee;
-  for (const Path* path : paths) {
-    if (path->frames.size() > depth) {
-      by_callee[path->frames[depth]->function.get()].push_back(path);
-    } else {
-      charge_caller(*path);
-    }
+/// Each stack goes to the deepest of its functions that is in a tenth of all, by whichever ways that was reached.
+std::map<const Function*, Account> divide(const StackTally& tally) {
+  std::map<const Function*, Nanos> with_callees;
+  for (const Entry& entry : tally.entries()) {
+    std::set<const Function*> seen;
+    for (const Frame* frame : own_frames(entry)) seen.insert(frame->function.get());
+    for (const Function* function : seen) with_callees[function] += entry.stands_for;
   }
-  const Nanos all = weight_of(paths);
-  for (const auto& [callee, its] : by_callee) {
-    if (const Nanos weight = weight_of(its); depth == 0 || weight * 2 > all || weight * 10 >= whole) {
-      divide(its, depth + 1, whole, accounts);
-      continue;
-    }
-    for (const Path* path : its) {
-      if (std::next(path->frames[depth]) == path->frames[depth - 1]) charge_caller(*path);
-    }
+  const auto is_large = [&](const Frame* it) { return with_callees[it->function.get()] * 10 >= tally.whole(); };
+  std::map<const Function*, Account> accounts;
+  for (const Entry& entry : tally.entries()) {
+    const std::vector<const Frame*> frames = own_frames(entry);
+    const auto large = std::ranges::find_if(frames, is_large);
+    if (large == frames.end()) continue;
+    const bool only_passes_on = large != frames.begin() && std::next(*std::prev(large)) != *large;
+    if (!only_passes_on) accounts[(*large)->function.get()].add(entry, *large);
   }
+  return accounts;
 }
 
 Blocker whole_of(const StackTally& tally, const Frame& common) {
@@ -158,29 +148,22 @@ std::optional<Frame> common_frame(const StackTally& tally, bool repetition) {
 }
 
 std::vector<Blocker> blockers(const StackTally& tally, bool repetition) {
-  std::vector<Path> paths;
+  Nanos in_own_code{};
   Nanos in_native_code_alone{};
   for (const Entry& entry : tally.entries()) {
-    Path path{&entry};
-    for (const Frame& frame : *entry.seen.stack) {
-      if (is_the_loop(frame)) break;
-      if (is_own(*frame.function)) path.frames.insert(path.frames.begin(), &frame);
+    if (!own_frames(entry).empty()) {
+      in_own_code += entry.stands_for;
+    } else if (entry.seen.stack->front().function->module) {
+      in_native_code_alone += entry.stands_for;
     }
-    if (path.frames.empty() && entry.seen.stack->front().function->module) in_native_code_alone += entry.stands_for;
-    if (!path.frames.empty()) paths.push_back(std::move(path));
   }
-  std::vector<const Path*> all;
-  std::ranges::transform(paths, std::back_inserter(all), [](const Path& path) { return &path; });
-
-  if (repetition || weight_of(all) * 2 <= tally.whole()) {
+  if (repetition || in_own_code * 2 <= tally.whole()) {
     if (const auto common = common_frame(tally, repetition)) return {whole_of(tally, *common)};
     // The program's code may drive Node's JavaScript, but not what runs with no JavaScript at all.
     if (repetition || in_native_code_alone * 2 > tally.whole()) return {};
   }
-  std::map<const Function*, Account> accounts;
-  divide(all, 0, tally.whole(), accounts);
   std::vector<Blocker> found;
-  for (const auto& [function, account] : accounts) {
+  for (const auto& [function, account] : divide(tally)) {
     const Blocker blocker = account.as_blocker(tally.whole());
     // One sample among others may have been served a moment late, in the wrong function.
     if (blocker.share > 0.5 || (blocker.share >= 0.1 && account.samples > 1)) found.push_back(blocker);

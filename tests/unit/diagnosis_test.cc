@@ -144,6 +144,10 @@ TEST(Blame, ManySmallHelpersAreTheirCallersUnlessItOnlyPassesTheCallOn) {
   EXPECT_EQ(blame_of({{"AxM", 9}, {"BxM", 9}, {"CxM", 9}, {"Z", 73}}), "Z 73");
 }
 
+TEST(Blame, AFunctionThatIsReachedInManyRareWaysIsStillOne) {
+  EXPECT_EQ(blame_of({{"LAM", 9}, {"LBM", 9}, {"LCM", 9}, {"LDM", 9}, {"Z", 64}}), "Z 64 L 36");
+}
+
 TEST(Blame, OneSampleAmongOthersBlamesNothing) {
   EXPECT_EQ(blame_of({{"AM", 1}, {"BM", 1}}), "");
   EXPECT_EQ(blame_of({{"AM", 1}}), "A 100");
