@@ -140,8 +140,10 @@ bool ScriptSampler::collect(const Outbox& outbox) {
     }
     if (was_in_native_code_) exact_->stack.precision = ScriptStack::Precision::kAfterwards;
     if (exact_->frames > 0 && exact_->stack.header.iteration_since == asked_in_) {
-      builtin_ && !was_in_native_code_ && !exact_->stack.frames[0].file.view().empty() ? send_with_builtin()
-                                                                                       : send(*exact_, outbox);
+      const segment::ScriptFrame& innermost = exact_->stack.frames[0];
+      // One that served the interrupt itself still lacks its receiver's name.
+      if (innermost.file.view().empty() && innermost.line == 0) builtin_ = innermost;
+      builtin_ && !was_in_native_code_ ? send_with_builtin() : send(*exact_, outbox);
     }
     interrupt_ = Interrupt::kNone;
     // In a loop of awaits, most interrupts are served between two microtasks, with no function on the stack.

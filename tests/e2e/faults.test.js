@@ -53,7 +53,12 @@ for (const [name, cause, culprit, more] of [
         ['worker-1'],
       ),
   ],
-  ['atomics_wait', 'blocking_call', 'sleepThread', (stall) => assert.equal(stall.evidence.system_call, 'futex')],
+  [
+    'atomics_wait',
+    'blocking_call',
+    'sleepThread',
+    (stall) => assert.match(stall.summary, /waiting for Atomics\.wait, asleep in futex/),
+  ],
   ['compress', 'cpu', 'compress'],
   ['inlined', 'cpu', 'hotLoop'],
   ['debugger_statement', 'suspended', undefined],
