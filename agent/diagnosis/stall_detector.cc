@@ -44,6 +44,14 @@ class StallDetector::LongIteration final : public Episode {
     has_news |= cause != before;
   }
 
+  /// On a busy machine an overloaded iteration may look starved, and one that is open may look like anything so far.
+  [[nodiscard]] bool may_be_overload(bool is_open) const {
+    const bool has_short_callbacks = iteration.longest_callback.duration < detector_.thresholds_.stall;
+    return cause == Cause::kOverload ||
+           (has_short_callbacks &&
+            (cause == Cause::kCpuStarved || cause == Cause::kUnknown || (is_open && is_one_call(cause))));
+  }
+
   void take_in(const Iteration& later) {
     iteration.duration = bounded(later.start + later.duration - iteration.start);
     iteration.callbacks += later.callbacks;
@@ -116,12 +124,11 @@ void StallDetector::observe(const Reading& reading, Lifecycle& lifecycle) {
 
 /// During an overload, a stall is an incident of its own only once it is known to be something else.
 void StallDetector::announce(Lifecycle& lifecycle, Instant at) {
-  if (overload_ && at - overload_->last_seen() > kOverloadOverAfter && !(open_ && open_->cause == Cause::kOverload)) {
+  if (overload_ && at - overload_->last_seen() > kOverloadOverAfter && !(open_ && open_->may_be_overload(true))) {
     std::exchange(overload_, nullptr)->end(at, Outcome::kEnded);
   }
   std::erase_if(unannounced_, [&](const std::shared_ptr<LongIteration>& stall) {
-    const bool may_be_part =
-        overload_ && stall != overload_ && (stall->cause == Cause::kOverload || stall->cause == Cause::kUnknown);
+    const bool may_be_part = overload_ && stall != overload_ && stall->may_be_overload(stall == open_);
     if (!may_be_part) lifecycle.open(stall);
     return !may_be_part || stall != open_;
   });
@@ -155,8 +162,7 @@ std::shared_ptr<StallDetector::LongIteration> StallDetector::stall_seen(const It
 
 void StallDetector::end(LongIteration& stall, Instant at, Outcome how) {
   stall.judge(how != Outcome::kEnded);
-  if (overload_ && (stall.cause == Cause::kOverload || stall.cause == Cause::kUnknown))
-    overload_->take_in(stall.iteration);
+  if (overload_ && stall.may_be_overload(false)) overload_->take_in(stall.iteration);
   if (!overload_ && stall.cause == Cause::kOverload) {
     overload_ = iterations_.at(stall.iteration.start);
   } else {

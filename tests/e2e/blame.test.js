@@ -4,7 +4,7 @@ const assert = require('node:assert/strict');
 const { test } = require('node:test');
 const { near, stallsOf } = require('./support/checks');
 const { assertVerdict, functionsOf, lineOf, longestStall } = require('./support/incidents');
-const { fixture, nodeCase, run } = require('./support/processes');
+const { fixture, nodeCase, run, start } = require('./support/processes');
 
 const stallOf = async (...words) => longestStall(await run(nodeCase('blame', ...words)));
 const line = (marker) => lineOf(fixture('blame.js'), marker);
@@ -100,7 +100,8 @@ test("time in Node's streams names the code that drives them", async () => {
   assert.match((await stallOf('endless_stream')).summary, /blame\.js:\d+/);
 });
 
-test('an overload is one incident, with stacks and no blame', async () => {
+test('an overload is one incident, with stacks and no blame, also on a busy machine', async (t) => {
+  for (let i = 0; i < 2; i++) start(t, ['sh', '-c', 'while :; do :; done']);
   const { report, loop } = await run(nodeCase('blame', 'overloaded'));
   const overloads = stallsOf(report).filter(({ cause }) => cause === 'overload');
   assert.equal(overloads.length, 1);

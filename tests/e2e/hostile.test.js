@@ -26,7 +26,8 @@ for (const [name, shows, logged] of [
   ['hung_files', (now) => now.one('agent_stack_samples_total') > 0 && refusals(now, 'malformed') === 1],
 ]) {
   test(`${name}: another loop's figures and diagnosis are unharmed`, async (t) => {
-    const agent = await startAgent(t);
+    // LeakSanitizer must stop every thread at exit, and one that waits on a hung mount never stops.
+    const agent = await startAgent(t, { env: name === 'hung_files' ? { LSAN_OPTIONS: 'detect_leaks=0' } : {} });
     const app = await agent.watchObedient();
     const env = { LOOPSCOPE_DIR: agent.dir, HUNG_MOUNT: newFolder() };
     const producer = nativeCase('hostile_producer', name);
