@@ -88,6 +88,8 @@ for (const [name, cause, culprit, statement] of [
     assert.equal(open.culprit.line, lineOf(fixture('faults.js'), statement));
     await agent.logs(new RegExp(`msg="loop blocked".* cause=${cause} .*culprit="[^"]*faults.js:\\d+\\)".* stack=`));
 
+    // On a busy machine, one that is cut short at once may rightly be put down to its wait for a core.
+    await storedWhen(agent, (each) => each.id === open.id && each.duration_seconds > 0.6);
     await app.kill();
     assertVerdict(
       await storedWhen(agent, (each) => each.id === open.id && each.state === 'process_died'),
