@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <future>
-
 #include "agent/api/messages.h"
+#include "agent/core/future.h"
 #include "wording/wording.h"
 
 namespace loopscope {
@@ -12,10 +11,7 @@ namespace {
 
 template <class Work>
 auto on_reader_thread(Inbox& inbox, Work work) {
-  const auto task = std::make_shared<std::packaged_task<decltype(work())()>>(std::move(work));
-  auto result = task->get_future();
-  inbox.post([task] { (*task)(); });
-  return result;
+  return future_of(std::bind_front(&Inbox::post, &inbox), std::move(work));
 }
 
 }  // namespace
@@ -43,7 +39,8 @@ Daemon::~Daemon() {
   // With the reader thread gone, the fleet is this one's.
   const auto last = fleet_.snapshot(Counting::kByLoop, loopcore::now());
   fleet_.conclude();
-  for (LoopSnapshot loop : std::span(last->loops).first(outputs_.listener ? last->attached : 0)) {
+  if (!outputs_.listener) return;
+  for (LoopSnapshot loop : std::span(last->loops).first(last->attached)) {
     loop.is_last = true;
     events_.push(std::make_shared<const LoopSnapshot>(std::move(loop)));
   }
@@ -105,8 +102,9 @@ void Daemon::deliver(const Event& event) {
   if (outputs_.listener) outputs_.listener(event);
   if (const auto* seen = std::get_if<SpansSeen>(&event)) {
     span_feed_.add(*seen);
-    for (const Span& span : std::span(seen->spans).first(traces_ ? seen->spans.size() : 0))
-      traces_->add(to_message(*seen->loop, span));
+    if (traces_) {
+      for (const Span& span : seen->spans) traces_->add(to_message(*seen->loop, span));
+    }
   }
   if (const auto* sample = std::get_if<SampleSeen>(&event)) stack_feed_.add(*sample);
   if (const auto* incident = std::get_if<std::shared_ptr<const Incident>>(&event)) deliver(**incident);

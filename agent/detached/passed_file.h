@@ -3,9 +3,8 @@
 // A descriptor from a probe may be of a hung network or FUSE mount, where even fstat() and close() never return.
 
 #include <functional>
-#include <future>
-#include <memory>
 
+#include "agent/core/future.h"
 #include "agent/core/samples.h"
 
 namespace loopscope {
@@ -13,13 +12,9 @@ namespace loopscope {
 /// Runs `work` on a thread that nothing joins, so it must own what it uses.
 void run_detached(std::function<void()> work);
 
-/// The future may be dropped before it is ready.
 template <class Work>
 auto detached(Work work) {
-  const auto task = std::make_shared<std::packaged_task<decltype(work())()>>(std::move(work));
-  auto result = task->get_future();
-  run_detached([task] { (*task)(); });
-  return result;
+  return future_of(&run_detached, std::move(work));
 }
 
 /// Letting go of it never waits.
