@@ -69,9 +69,13 @@ void ScriptSampler::check_request_handover() {
   report_check(segment_, segment::kUnknownHandover, !hands_over_request(publisher) || (*held_)[Held::kUrl] == 0);
 }
 
+bool ScriptSampler::Taken::proves_request() const {
+  return std::ranges::count_if(std::span(stack.frames).first(frames), hands_over_request) == 1;
+}
+
 void ScriptSampler::Taken::finish(const segment::ScriptName& own_script) {
   const auto all = std::span(stack.frames).first(frames);
-  if (std::ranges::count_if(all, hands_over_request) != 1) stack.path = {};
+  if (!proves_request()) stack.path = {};
   if (!own_script.view().empty()) frames -= std::ranges::remove(all, own_script, &segment::ScriptFrame::file).size();
 }
 
@@ -275,7 +279,7 @@ void ScriptSampler::take_exact_stack() {
     frame.column = static_cast<std::uint32_t>(location.column + 1);
     if (!source_maps.knows(frame.file)) source_maps.note(frame.file, whole_text_of(env_, v8::frame_source_map(from)));
   }
-  read_request(stack);
+  if (exact_->proves_request()) read_request(stack);
   exact_->finish(shared_->own_script);
   mark_microtask_queue();
 }

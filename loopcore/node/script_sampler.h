@@ -46,6 +46,7 @@ class ScriptSampler final : public StackSource {
     segment::ScriptStack stack;
     std::size_t frames;
 
+    [[nodiscard]] bool proves_request() const;
     /// Leaves out the probe's own frames, and a request that the stack does not prove.
     void finish(const segment::ScriptName& own_script);
     void send(const Outbox& outbox) const { outbox.send(stack, -1, stack.frames.data() + frames); }
