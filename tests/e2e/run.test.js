@@ -113,7 +113,7 @@ test('two runs at once do not collide', async () => {
 test('the threshold can be set by flag or by variable, as people write durations', async () => {
   const stalls = async (options) =>
     (await run(nodeCase('timing', 'timer_behind_timer'), options)).report.incidents.filter(
-      ({ longest_callback: callback }) => callback?.function === 'slowTimer',
+      ({ phase }) => phase === 'timers',
     ).length;
   assert.equal(await stalls({ flags: ['--stall-threshold', '0.04s'] }), 1);
   assert.equal(await stalls({ env: { LOOPSCOPE_STALL_THRESHOLD: '40 ms\r' } }), 1);

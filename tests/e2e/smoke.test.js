@@ -51,7 +51,8 @@ test('the thread pool is seen', async () => {
 });
 
 test('the program notices nothing', async () => {
-  const command = [node, '--expose-gc', '--pending-deprecation', fixture('observant.js')];
+  // V8 starts a timer of its own once the heap has grown by a page, whichever module that was for.
+  const command = [node, '--no-memory-reducer', '--expose-gc', '--pending-deprecation', fixture('observant.js')];
   const alone = await complete(command);
   const watched = await run(command);
   assert.equal(alone.status, 7, alone.stderr);
