@@ -33,7 +33,7 @@ std::string function_key(const v1::Frame& frame) {
 std::string place(const v1::Frame& frame) {
   return place({frame.function(), frame.file(), frame.line(),
                 frame.has_module() ? std::optional<std::string_view>(frame.module()) : std::nullopt, frame.offset(),
-                frame.line_is_definition()});
+                frame.line_is_definition(), frame.column(), frame.definition_line()});
 }
 
 std::string restated(const v1::Incident& incident, double seconds, std::string_view state) {

@@ -57,9 +57,14 @@ std::string place(const Place& where) {
     return fmt::format("{} ({}+{:#x})", function.empty() ? "?" : function, module, where.offset);
   }
   if (where.file.empty()) return function;
-  return fmt::format("{} ({}{}{})", function.empty() ? "<anonymous>" : function,
-                     where.line_is_definition ? "defined at " : "", printable(where.file),
-                     where.line == 0 ? "" : fmt::format(":{}", where.line));
+  const auto if_known = [](const char* before, std::uint32_t number) {
+    return number == 0 ? "" : before + std::to_string(number);
+  };
+  const bool needs_definition = function.empty() && where.definition_line != where.line;
+  return fmt::format("{} ({}{}{}{}{})", function.empty() ? "<anonymous>" : function,
+                     where.line_is_definition ? "defined at " : "", printable(where.file), if_known(":", where.line),
+                     if_known(":", where.column),
+                     if_known(", defined at line ", needs_definition ? where.definition_line : 0));
 }
 
 }  // namespace loopscope::wording

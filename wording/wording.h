@@ -49,6 +49,8 @@ struct Place {
   std::optional<std::string_view> module{};
   std::uint64_t offset = 0;
   bool line_is_definition = false;
+  std::uint32_t column = 0;
+  std::uint32_t definition_line = 0;  ///< It is all that tells apart functions with no name.
 };
 /// "slowTimer (/app/jobs.js:12)", or as much of it as is known.
 std::string place(const Place& where);

@@ -12,6 +12,7 @@ void add_gaps(const LoopSnapshot& snapshot, v1::Loop& loop) {
     gap.set_fix(fix);
   };
   const auto failed = [&](FailedCheck check) { return (snapshot.failed_checks & check) != 0; };
+  constexpr const char* kNeedsHeap = "exact lines, stacks during native calls, and requests";
   const bool is_node = identity.process.runtime == "node";
 
   add(!identity.can(kPhaseTimes), "phases, callbacks, handles and the thread pool",
@@ -23,9 +24,9 @@ void add_gaps(const LoopSnapshot& snapshot, v1::Loop& loop) {
       "`node --test` has none.");
   add(failed(kNoProc), "the cause of a stall", "the process could not open /proc/self/task",
       "Mount /proc in its container, and load the probe before the program changes its user.");
-  add(failed(kUnreadableMemory), is_node ? "stacks during native calls, and requests" : "stacks",
-      "process_vm_readv is denied", "Allow process_vm_readv in its seccomp filter. It only reads the process itself.");
-  add(failed(kUnknownHeap), "stacks during native calls, and requests", "the probe does not know this build of V8",
+  add(failed(kUnreadableMemory), is_node ? kNeedsHeap : "stacks", "process_vm_readv is denied",
+      "Allow process_vm_readv in its seccomp filter. It only reads the process itself.");
+  add(failed(kUnknownHeap), kNeedsHeap, "the probe does not know this build of V8",
       "Use an official build of Node, or a newer loopscope.");
   add(failed(kUnknownHandover), "the request of a stall",
       "the HTTP server does not hand over its requests as the probe expects",
@@ -34,8 +35,10 @@ void add_gaps(const LoopSnapshot& snapshot, v1::Loop& loop) {
       "the probe did not see its own trial of that", "Use an official build of Node, or a newer loopscope.");
   add(failed(kUnknownDebugger), "that a debugger has paused it", "the probe does not know this Node's inspector",
       "Use an official build of Node, or a newer loopscope.");
-  add(failed(kSignalTaken), "stacks of native code that is on the CPU", "the program handles or blocks SIGURG",
-      "Leave SIGURG alone on the loop's thread.");
+  add(failed(kSignalTaken),
+      is_node ? "exact lines, and stacks of native code that is on the CPU"
+              : "stacks of native code that is on the CPU",
+      "the program handles or blocks SIGURG", "Leave SIGURG alone on the loop's thread.");
 
   add(is_node, "the depth of the microtask queue", "V8 does not give it");
   add(is_node, "each job's wait for the thread pool", "Node links libuv in, so the wait is sampled");

@@ -111,6 +111,8 @@ v1::Frame to_message(const Frame& frame) {
   set_name(message, frame);
   message.set_is_own(function.origin == Origin::kOwn);
   message.set_line_is_definition(frame.line_is_definition);
+  message.set_column(frame.column);
+  message.set_definition_line(function.definition_line);
   message.set_origin(name_of(function.origin));
   if (function.definition) message.set_definition(*function.definition);
   if (function.module) message.set_module(*function.module);
@@ -132,13 +134,14 @@ Stack from_message(const v1::Stack& message) {
   for (const v1::Frame& frame : message.frames()) {
     Function function{frame.function(), frame.file(), {}, {}, frame.build_id()};
     if (frame.has_definition()) function.definition = frame.definition();
+    function.definition_line = frame.definition_line();
     if (frame.has_module()) function.module = frame.module();
     // The message does not say this, so it is whatever gives the same origin again.
     function.is_in_program =
         frame.has_module() && (frame.origin() == name_of(Origin::kRuntime)) != is_foreign_module(frame.module(), false);
     if (frame.origin() == name_of(Origin::kDependency)) function.origin = Origin::kDependency;
     stack.push_back({std::make_shared<const Function>(std::move(function)), frame.line(), frame.offset(),
-                     frame.line_is_definition()});
+                     frame.line_is_definition(), frame.column()});
   }
   return stack;
 }
@@ -184,7 +187,7 @@ v1::Incident to_message(const Incident& incident) {
   v1::Incident message;
   label(*incident.loop, message);
   message.set_id(incident_id(*incident.loop, incident.kind, incident.start));
-  message.set_group(group_of(incident));
+  message.set_group(group_of(incident, incident.culprit));
   message.set_kind(name_of(incident.kind));
   message.set_state(name_of(incident.state));
   *message.mutable_start_time() = to_message(incident.start);
@@ -205,6 +208,7 @@ v1::Incident to_message(const Incident& incident) {
     v1::Blame& blame = *message.add_blame();
     blame.set_share(blocker.share);
     blame.set_seconds(blocker.share * message.duration_seconds());
+    blame.set_group(group_of(incident, blocker.frame));
     blame.set_cause(name_of(blocker.cause));
     *blame.mutable_culprit() = to_message(blocker.frame);
     if (blocker.call) blame.set_call(blocker.call->name);

@@ -16,10 +16,10 @@ v1::ProfileReport StackFeed::take(Client& client) {
     v1::Profile*& profile = profiles[sample.loop];
     if (profile == nullptr) label(*sample.loop, *(profile = report.add_profiles()));
     if (sample.stack) {
-      *profile->add_stacks() = to_message(WeightedStack{sample.stack, 1, interval_});
+      *profile->add_stacks() = to_message(WeightedStack{sample.stack, 1, sample.weight});
     } else {
       profile->set_samples(profile->samples() + 1);
-      profile->set_seconds(profile->seconds() + seconds(interval_));
+      profile->set_seconds(profile->seconds() + seconds(sample.weight));
     }
   }
   return report;
@@ -30,10 +30,6 @@ void StackFeed::add(const SampleSeen& sample) {
   std::unique_lock lock(clients_.mutex);
   for (Client& client : clients_.all) {
     if (client.untaken.size() == kMostUntaken || !client.filter.matches(*sample.loop)) continue;
-    Instant& last = client.last_sample[{sample.loop->process.service_name, sample.loop->slot, sample.stack != nullptr}];
-    // A process that was stopped answers all that it was asked meanwhile at once, from one place.
-    if (std::chrono::abs(sample.at - last) < interval_ / 8) continue;
-    last = sample.at;
     client.untaken.push_back(sample);
     has_paused_any |= client.untaken.size() == kMostUntaken;
   }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "agent/api/clients.h"
 #include "agent/core/events.h"
 #include "loopscope/v1/report.pb.h"
@@ -18,13 +16,10 @@ class StackFeed {
   struct Client {
     LoopFilter filter;
     std::vector<SampleSeen> untaken{};
-    /// By service, slot and whether it had a stack.
-    std::map<std::tuple<std::string, Slot, bool>, Instant> last_sample{};
   };
 
-  /// Each sample stands for `interval`.
-  StackFeed(Nanos interval, std::function<void()> changed)
-      : interval_(interval), clients_{kMostClients, " profiles are being taken already", std::move(changed)} {}
+  explicit StackFeed(std::function<void()> changed)
+      : clients_{kMostClients, " profiles are being taken already", std::move(changed)} {}
 
   Subscription<Client> subscribe(LoopFilter filter) { return {clients_, {std::move(filter)}}; }
   /// What has come since the last call.
@@ -34,7 +29,6 @@ class StackFeed {
   void add_wishes(ClientWishes& wishes) const;
 
  private:
-  Nanos interval_;
   Clients<Client> clients_;
 };
 

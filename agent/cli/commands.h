@@ -108,6 +108,7 @@ struct IncidentsOptions {
   std::string service_name;
   std::uint32_t limit = 100;
   bool all = false;
+  bool by_total = false;
   bool json = false;
 };
 int incidents_command(const IncidentsOptions& options);

@@ -11,6 +11,7 @@ int incidents_command(const IncidentsOptions& options) {
   v1::ListIncidentsRequest request;
   request.set_service_name(wording::valid_utf8(options.service_name));
   request.set_limit(options.limit);
+  request.set_by_total(options.by_total);
   request.set_one_per_group(!options.all && !options.json);
   const v1::ListIncidentsResponse list = from_agent_or_store(
       options.source, [&](ApiClient& agent) { return agent.list_incidents(request); },
@@ -25,7 +26,7 @@ int incidents_command(const IncidentsOptions& options) {
     print(text::incident_table(list));
   }
   if (list.incidents_size() == static_cast<int>(options.limit))
-    say(fmt::format("these are the newest {}; see --limit", options.limit));
+    say(fmt::format("these are the {} {}; see --limit", options.by_total ? "first" : "newest", options.limit));
   return 0;
 }
 

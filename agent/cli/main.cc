@@ -83,8 +83,7 @@ void add_duration(CLI::App& command, const std::string& flag, const std::string&
 void add_diagnosis(CLI::App& command, const std::string& state_fallback, DiagnosisOptions& options) {
   add_duration(command, "--stall-threshold", "Busy this long without polling is a stall [100ms]",
                options.stall_threshold);
-  add_duration(command, "--sample-after", "Take stacks once an iteration is this long [half the threshold]",
-               options.sample_after);
+  add_duration(command, "--sample-after", "Take stacks once an iteration is this long [10ms]", options.sample_after);
   add_state_folder(command, state_fallback, options.state_folder);
   add_duration(command, "--retain", "Forget incidents after this long [30d]", options.retention.age);
   add_setting(command, "--retain-size", "SIZE", "Keep the store under this size [64MB]",
@@ -219,6 +218,7 @@ int run_command_line(std::vector<std::string> words) {
       ->check(CLI::Range(1, 1000))
       ->envname("LOOPSCOPE_LIMIT");
   add_flag(incidents_app, "--all", "Each stored repeat, not only the newest of each group", incidents.all);
+  add_flag(incidents_app, "--by-total", "Rank the groups by their total blocked time", incidents.by_total);
   add_flag(incidents_app, "--json", "One JSON object per line, of each stored repeat", incidents.json);
 
   ShowOptions show{{.has_state_flag = has_state_flag}};

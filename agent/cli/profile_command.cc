@@ -11,6 +11,7 @@
 #include "agent/cli/timed_stream.h"
 #include "agent/ingest/agent_folder.h"
 #include "agent/profile/blame.h"
+#include "agent/profile/stack_table.h"
 #include "exporters/html/page.h"
 #include "exporters/json/json.h"
 #include "exporters/text/loop_table.h"
@@ -32,7 +33,7 @@ class GrowingProfile {
     whole_.set_samples(whole_.samples() + news.samples());
     whole_.set_seconds(whole_.seconds() + news.seconds());
     for (const v1::Stack& stack : news.stacks())
-      tally_.add({{}, table_.intern(from_message(stack))}, nanos(stack.seconds()));
+      tally_.add({{}, table_.intern(from_message(stack)), nanos(stack.seconds())});
   }
 
   [[nodiscard]] v1::Profile finish(Nanos lasted, std::optional<double> utilization) const {
@@ -50,7 +51,7 @@ class GrowingProfile {
     profile.set_duration_seconds(seconds(lasted));
     if (utilization) profile.set_utilization(*utilization);
     StackTally with_all = tally_;
-    with_all.add_unexplained(nanos(profile.seconds() - their_seconds));
+    with_all.add({.weight = nanos(profile.seconds() - their_seconds)});
     if (const auto culprit = common_frame(with_all, false); culprit && profile.samples() >= kLeastToBlame) {
       *profile.mutable_culprit() = to_message(*culprit);
     }
@@ -64,7 +65,7 @@ class GrowingProfile {
 
   v1::Profile whole_;
   StackTable table_;
-  StackTally tally_{table_, kMostStacks};
+  StackTally tally_{kMostStacks};
 };
 
 /// Empty unless one loop had that label throughout.

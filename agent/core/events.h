@@ -53,7 +53,7 @@ struct SpansSeen {
 /// While a client profiles that loop. It has no stack if it only says that the loop was busy.
 struct SampleSeen {
   LoopRef loop;
-  Instant at;
+  Nanos weight;
   StackRef stack;
 };
 struct Refused {

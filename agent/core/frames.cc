@@ -46,8 +46,8 @@ Origin origin_of(const Function& function) {
 
 std::string place_of(const Frame& frame) {
   const Function& function = *frame.function;
-  return wording::place(
-      {function.name, function.file, frame.line, function.module, frame.offset, frame.line_is_definition});
+  return wording::place({function.name, function.file, frame.line, function.module, frame.offset,
+                         frame.line_is_definition, frame.column, function.definition_line});
 }
 
 }  // namespace loopscope

@@ -18,6 +18,7 @@ struct Function {
   std::string build_id{};
   bool is_in_program = false;
   Origin origin = Origin::kRuntime;  ///< The StackTable sets it, unless it is known to be a dependency.
+  std::uint32_t definition_line = 0;
 
   bool operator==(const Function&) const = default;
 };
@@ -29,12 +30,13 @@ struct Frame {
   std::uint32_t line = 0;
   std::uint64_t offset = 0;  ///< In its module.
   bool line_is_definition = false;
+  std::uint32_t column = 0;  ///< Only of a minified line.
 
   /// With a line, the exact instruction would only split equal stacks.
   [[nodiscard]] std::uint64_t position() const { return line != 0 ? line : offset; }
   bool operator==(const Frame& other) const {
     return function == other.function && line == other.line && position() == other.position() &&
-           line_is_definition == other.line_is_definition;
+           line_is_definition == other.line_is_definition && column == other.column;
   }
 };
 

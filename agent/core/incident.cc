@@ -10,14 +10,15 @@ std::string incident_id(const LoopIdentity& loop, IncidentKind kind, Instant sta
   return fmt::format("{:012x}", std::hash<std::string>{}(key) >> 16U);
 }
 
-std::string group_of(const Incident& incident) {
-  const Function culprit = incident.culprit ? *incident.culprit->function : Function{};
+std::string group_of(const Incident& incident, const std::optional<Frame>& blamed) {
+  const Function function = blamed ? *blamed->function : Function{};
+  const std::uint32_t line = function.definition_line != 0 ? function.definition_line : blamed.value_or(Frame{}).line;
   std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a, which no library's release can change.
   for (const char byte :
        fmt::format("{:?}{:?}{:?}{}{:?}{:?}{:?}{}", incident.loop->process.service_name,
-                   std::string_view(name_of(incident.kind)), std::string_view(name_of(incident.cause)),
-                   incident.phase == Phase::kStartup, culprit.name, culprit.file, culprit.module.value_or(""),
-                   incident.culprit && culprit.name.empty() ? incident.culprit->line : 0)) {
+                   std::string_view(name_of(incident.kind)),
+                   std::string_view(name_of(blamed ? Cause::kCpu : incident.cause)), incident.phase == Phase::kStartup,
+                   function.name, function.file, function.module.value_or(""), function.name.empty() ? line : 0)) {
     hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
   }
   return fmt::format("{:016x}", hash);

@@ -52,6 +52,7 @@ struct Incident {
   std::string stream{};  ///< Which that call was writing to, if it is stdout or stderr.
   PerQueue<std::optional<std::uint32_t>> depths{};
   std::optional<Nanos> longest_wait{};
+  Nanos paging{};  ///< The part of its sleep that was for memory.
 
   std::vector<Blocker> blame{};
   std::optional<Frame> culprit{};
@@ -67,7 +68,8 @@ struct Incident {
 
 /// The same for every agent that sees the incident.
 std::string incident_id(const LoopIdentity& loop, IncidentKind kind, Instant start);
-/// The same for incidents that are repeats of each other, in every release.
-std::string group_of(const Incident& incident);
+/// The same for incidents that are repeats of each other, in every release: those that blame one function or, with none
+/// to blame, have one cause.
+std::string group_of(const Incident& incident, const std::optional<Frame>& blamed);
 
 }  // namespace loopscope

@@ -33,11 +33,15 @@ struct SampleTime {
   Instant at;
 };
 
+/// What a probe can be asked. loopcore/segment/handshake.h says what they mean.
+enum class Question : std::uint8_t { kAcceptQueue, kSample, kFollow };
+
 /// The probe found its loop busy. A stack may follow.
 struct SampleReply {
   SampleTime time;
-  std::string system_call;
+  Wait wait;
   bool is_in_debugger;
+  std::string system_call{};
   const char* stream = "";  ///< "stdout" or "stderr", if that call is a write to one.
 };
 
@@ -50,13 +54,12 @@ struct Request {
 };
 
 struct Sample {
-  SampleTime time;
+  SampleTime time{};
   StackRef stack{};  ///< Null until it has its names, and if it has no frames.
-  /// Not zero if it was taken during or just after a native call from JavaScript: the same for all of that call.
-  std::uint64_t native_call = 0;
-  bool is_afterwards = false;
+  Nanos weight{};
+  std::uint32_t questions = 0;  ///< How many it answers.
+  bool is_blocked = false;      ///< In a system call of the program's.
   std::optional<Request> request{};
-  bool is_asleep = false;
 };
 
 struct ScriptSample {
@@ -64,7 +67,10 @@ struct ScriptSample {
     Function function;
     std::uint32_t line;
     std::uint32_t column;
+    std::uint32_t definition_column;
     bool line_is_definition;
+    bool is_defined_at_name;
+    bool is_minified;
   };
   Sample sample;
   std::vector<Frame> frames{};
@@ -76,6 +82,7 @@ struct NativeSample {
   bool has_all_registers;
   loopcore::platform::Registers registers;
   std::string memory;
+  bool is_part = false;  ///< Of the ScriptSample that follows.
 };
 
 using SymbolWork = std::variant<ModuleFile, SourceMapFile, ScriptSample, NativeSample>;

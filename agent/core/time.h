@@ -18,10 +18,13 @@ constexpr double seconds(Nanos duration) { return std::chrono::duration<double>(
 
 struct Thresholds {
   Nanos stall;
-  Nanos sample_after;  ///< How long an iteration runs before its stack is sampled.
+  Nanos sample_after;                 ///< How long an iteration runs before its stack is sampled.
+  Nanos follow_after = sample_after;  ///< The same for one with a long callback, which is sampled densely.
 
   /// How often loops must be read for a stall to be seen soon after it passes the threshold.
   [[nodiscard]] Nanos tick() const { return std::clamp<Nanos>(std::min(stall / 5, sample_after / 2), 1ms, 20ms); }
+  /// The same while any loop has work, so that it is followed in time.
+  [[nodiscard]] Nanos busy_tick() const { return std::clamp<Nanos>(follow_after, 1ms, tick()); }
 };
 
 }  // namespace loopscope

@@ -73,6 +73,7 @@ void AgentLog::warn(std::string_view message, const Fields& fields) { logger_->w
 
 void AgentLog::add(const Incident& incident, const v1::Incident& message) {
   const bool is_open = incident.state == Outcome::kOpen;
+  if (repeats_.take(message.group(), incident, open_incidents_.contains(message.id()))) return;
   if (is_open) {
     // Again for each new verdict, but a stall that keeps changing its mind must not fill the log.
     Logged& logged = open_incidents_[message.id()];
@@ -87,6 +88,7 @@ void AgentLog::add(const Incident& incident, const v1::Incident& message) {
        labelled(*incident.loop, {{"host", message.host()},
                                  {"service_version", message.service_version()},
                                  {"incident", message.id()},
+                                 {"group", message.group()},
                                  {"state", message.state()},
                                  {"cause", message.cause()},
                                  {"phase", message.phase()},
@@ -97,6 +99,17 @@ void AgentLog::add(const Incident& incident, const v1::Incident& message) {
                                  {"traceparent", request.traceparent},
                                  {"stack", fmt::to_string(fmt::join(wording::top_frames(message, 8), " < "))},
                                  {"summary", incident.summary}}));
+}
+
+void AgentLog::add(const Repeats::Sum& sum) {
+  const Incident& last = sum.last;
+  warn("incidents repeated", {{"service_name", last.loop->process.service_name},
+                              {"group", sum.group},
+                              {"cause", name_of(last.cause)},
+                              {"culprit", last.culprit ? place_of(*last.culprit) : ""},
+                              {"count", std::to_string(sum.count)},
+                              {"total_seconds", fmt::format("{:.3f}", seconds(sum.total))},
+                              {"longest_seconds", fmt::format("{:.3f}", seconds(sum.longest))}});
 }
 
 void AgentLog::add(const LoopSnapshot& snapshot) {

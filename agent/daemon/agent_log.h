@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/core/events.h"
+#include "agent/daemon/repeats.h"
 #include "loopscope/v1/incident.pb.h"
 
 namespace spdlog {
@@ -39,6 +40,9 @@ class AgentLog {
 
  private:
   class Sink;
+
+  void add(const Repeats::Sum& sum);
+
   std::shared_ptr<Sink> sink_;
   std::shared_ptr<spdlog::details::thread_pool> writer_;
   std::shared_ptr<spdlog::logger> logger_;
@@ -48,6 +52,7 @@ class AgentLog {
   };
   std::map<std::string, Logged> open_incidents_;
   std::optional<Instant> last_refusal_;
+  Repeats repeats_{[this](const Repeats::Sum& sum) { add(sum); }};
 };
 
 }  // namespace loopscope

@@ -52,7 +52,7 @@ class Daemon {
   std::optional<IncidentStore> store_;
   std::optional<otlp::Exporter> traces_;
   SpanFeed span_feed_{[this] { send_wishes(); }};
-  StackFeed stack_feed_{thresholds_.tick(), [this] { send_wishes(); }};
+  StackFeed stack_feed_{[this] { send_wishes(); }};
   std::mutex wishes_mutex_;
   std::atomic<bool> is_streaming_ = false;
 

@@ -26,7 +26,10 @@ struct DiagnosisOptions {
   std::uint32_t trace_rate = 10;
 
   /// Sampling starts early enough that a stall which only just passes the threshold has a stack.
-  [[nodiscard]] Thresholds thresholds() const { return {stall_threshold, sample_after.value_or(stall_threshold / 2)}; }
+  [[nodiscard]] Thresholds thresholds() const {
+    const Nanos half = stall_threshold / 2;
+    return {stall_threshold, sample_after.value_or(half), sample_after.value_or(std::min<Nanos>(half, 10ms))};
+  }
 };
 
 }  // namespace loopscope

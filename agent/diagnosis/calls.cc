@@ -25,6 +25,9 @@ constexpr auto kKnownCalls = std::to_array<KnownCall>({
      "This SQLite driver runs queries on the loop. Index or batch the query, or keep the database in a worker."},
     {"", "JSON.",
      "Limit the size of the document, or stream it in parts; passing it to or from a worker costs as much again."},
+    {"", "RegExp.|String.match|String.search|String.replace",
+     "If a regular expression is slow on some inputs, remove its nested or overlapping repetitions, or limit the "
+     "input's length."},
     {"", "toLocale|localeCompare|DateTimeFormat|NumberFormat|Collator",
      "Make one Intl formatter or collator and reuse it; {} may build a new one at each call."},
     {"", "MessagePort::|ValueDeserializer::", kSmallerMessages, "decoding a worker's message"},
@@ -36,8 +39,9 @@ constexpr auto kKnownCalls = std::to_array<KnownCall>({
 
 bool fits(const KnownCall& known, const Function& function) {
   const bool is_there = known.activity != nullptr ? function.module.has_value()
-                        : known.file.empty()      ? function.file.empty()
-                                                  : function.file.find(known.file) != std::string::npos;
+                        : known.file.empty()
+                            ? function.file.empty()
+                            : function.module.value_or(function.file).find(known.file) != std::string::npos;
   if (!is_there) return false;
   const std::vector<std::string> parts = absl::StrSplit(known.function, '|');
   return std::ranges::any_of(parts,
@@ -48,13 +52,15 @@ bool fits(const KnownCall& known, const Function& function) {
 
 const KnownCall* known_call(const Incident& stall) {
   const auto applies = [&](const KnownCall& known) {
-    if (!stall.blame.empty()) return stall.blame.front().call && fits(known, *stall.blame.front().call);
+    // A package may be reached through another, such as a query builder.
+    const bool is_package = *known.function == '\0';
+    if (!stall.blame.empty() && !is_package) return stall.blame.front().call && fits(known, *stall.blame.front().call);
     Nanos balance = -stall.other_stacks;
     for (const auto& [stack, samples, weight] : stall.stacks) {
       balance +=
           std::ranges::any_of(*stack, [&](const Frame& it) { return fits(known, *it.function); }) ? weight : -weight;
     }
-    return known.activity != nullptr && balance > 0ns;
+    return (is_package || known.activity != nullptr) && balance > 0ns;
   };
   const auto* found = std::ranges::find_if(kKnownCalls, applies);
   return found != kKnownCalls.end() ? found : nullptr;

@@ -34,10 +34,10 @@ struct Parts {
   const Incident& stall;
   std::string culprit = stall.culprit ? place_of(*stall.culprit) : "";
   const KnownCall* known = known_call(stall);
-  std::string who = !culprit.empty()   ? culprit
-                    : known != nullptr ? format("Node, {},", known->activity)
-                    : stall.driver     ? format("Node's own code, driven by {},", place_of(*stall.driver))
-                                       : "the program";
+  std::string who = !culprit.empty()                                 ? culprit
+                    : known != nullptr && known->activity != nullptr ? format("Node, {},", known->activity)
+                    : stall.driver ? format("Node's own code, driven by {},", place_of(*stall.driver))
+                                   : "the program";
   std::string call =
       !stall.blame.empty() && stall.blame.front().call ? wording::printable(stall.blame.front().call->name) : "";
   std::string share_waiting = percent(seconds(stall.times.waiting_for_core), seconds(stall.times.observed()));
@@ -45,6 +45,18 @@ struct Parts {
 
 std::string if_any(const char* before, const std::string& text, const char* after = "") {
   return text.empty() ? "" : before + text + after;
+}
+
+bool is_paging(const Incident& stall) { return stall.paging * 2 > stall.times.observed(); }
+
+std::string why_unknown(const Parts& parts) {
+  const ThreadTimes& times = parts.stall.times;
+  if (times.observed() == 0ns) return "the cause is unknown, because its thread was not observed";
+  if (is_paging(parts.stall)) return "its thread was waiting for pages of memory, and it is unknown why they were slow";
+  if (times.observed() * 3 >= parts.stall.duration && times.asleep > times.on_cpu)
+    return "the cause is unknown, because its thread was asleep and the probe did not say in what";
+  return format("the cause is unknown, because its thread was observed for only {} of that",
+                percent(seconds(times.observed()), seconds(parts.stall.duration)));
 }
 
 struct Rule {
@@ -65,10 +77,11 @@ constexpr std::array<Rule, kCauses> kRules{{
        return format("the process was stopped, frozen or held by a debugger, and no code is to blame");
      },
      "Look for what paused it: SIGSTOP, a debugger, a checkpoint or a frozen cgroup."},
-    {Cause::kCpuStarved, Fault::kNone,
+    {Cause::kCpuStarved, Fault::kBystanders,
      [](const StallFacts& it) { return is_no_stall_without(it, it.times.waiting_for_core + it.times.stopped); },
      [](const Parts& it) {
-       return format("its thread waited for a core {} of the time, and no code is to blame", it.share_waiting);
+       return format("its thread waited for a core {} of the time and ran for {}, and no code is to blame",
+                     it.share_waiting, wording::duration(seconds(it.stall.times.on_cpu)));
      },
      "Raise the container's CPU limit, or move other work off these cores."},
     {Cause::kGc, Fault::kDeepestCall, [](const StallFacts& it) { return it.gc * 2 >= it.duration; },
@@ -103,21 +116,21 @@ constexpr std::array<Rule, kCauses> kRules{{
      },
      "Queue fewer callbacks at once: work through them in batches, with setImmediate between."},
     {Cause::kBlockingCall, Fault::kDeepestCall,
-     [](const StallFacts& it) { return it.times.asleep > it.times.on_cpu && it.knows_system_call; },
+     [](const StallFacts& it) { return it.blocked > std::max(it.times.on_cpu, it.paging); },
      [](const Parts& it) {
        return format("{} was {}asleep in {}{}", it.who, if_any("waiting for ", it.call, ", "), it.stall.system_call,
                      if_any(" to ", it.stall.stream));
      },
      "Make that call from another thread, or use its asynchronous form if it has one."},
-    {Cause::kCpu, Fault::kDeepestCall, [](const StallFacts& it) { return it.times.asleep <= it.times.on_cpu; },
+    {Cause::kCpu, Fault::kDeepestCall,
+     [](const StallFacts& it) { return (it.was_sampled ? it.paging : it.times.asleep) <= it.times.on_cpu; },
      [](const Parts& it) {
        const bool was_also_starved = it.stall.times.waiting_for_core * 4 >= it.stall.times.observed();
        return format("{} kept the CPU busy{}{}", it.who, if_any(" in ", it.call),
                      if_any(", and waited for a core ", was_also_starved ? it.share_waiting : "", " of the time"));
      },
      "Move the work to a worker thread, split it into parts with setImmediate between them, or limit its input."},
-    {Cause::kUnknown, Fault::kUnknown, [](const StallFacts&) { return true; },
-     [](const Parts&) { return format("the evidence does not show why"); },
+    {Cause::kUnknown, Fault::kUnknown, [](const StallFacts&) { return true; }, &why_unknown,
      "Look at its stacks, if it has any; a stall is diagnosed only while an agent is watching."},
 }};
 
@@ -131,6 +144,8 @@ std::string advice_for(const Parts& parts) {
     return format("Whatever reads the program's {} is too slow or stuck. Look at that reader, or write less.",
                   stall.stream);
   }
+  if (stall.cause == Cause::kUnknown && is_paging(stall))
+    return "Look for swapping, a memory limit that is nearly reached, or a slow disk under a mapped file.";
   if (is_one_call(stall.cause) && parts.known != nullptr)
     return fmt::format(fmt::runtime(parts.known->advice), parts.call);
   if (stall.cause == Cause::kCpu && stall.loop->slot.loop != 0) {
@@ -177,6 +192,8 @@ void explain(Incident& stall) {
   stall.summary = format("{} for {}: {}{}.", subject, wording::lasted(seconds(stall.duration), name_of(stall.state)),
                          rule_of(stall.cause).sentence(parts), other_blockers(stall.blame));
   stall.advice = advice_for(parts);
+  if (stall.culprit && stall.culprit->column != 0)
+    stall.advice += " That file is minified: build it with source maps, and ship each .map beside its script.";
 }
 
 }  // namespace loopscope

@@ -16,7 +16,9 @@ struct StallFacts {
   Nanos duration;
   bool would_grow = false;  ///< It is open, or was cut short.
   ThreadTimes times{};
-  bool knows_system_call = false;
+  bool was_sampled = false;
+  Nanos blocked{};  ///< Like the next, a part of its sleep: in system calls of the program's.
+  Nanos paging{};
   Nanos gc{};
   std::uint64_t callbacks = 0;
   Nanos longest_callback{};
@@ -30,7 +32,8 @@ enum class Fault : std::uint8_t {
   kDeepestCall,
   kRepetition,  ///< A callback that is run again and again, and not whatever that calls.
   kUnknown,     ///< Where the time went, but no code to blame.
-  kNone,        ///< Only the code that happened to be running.
+  kBystanders,  ///< Only the code that happened to be running.
+  kNone,        ///< Nothing: no code was running.
 };
 
 /// Evidence in, cause out. docs/diagnosing.md states the same rules in words.

@@ -7,28 +7,30 @@ namespace loopscope {
 namespace {
 
 constexpr std::size_t kMostLateTimers = 10;
-constexpr std::size_t kMostStacks = 32;
-constexpr std::size_t kMostAwaitedStacks = 256;
+constexpr std::size_t kMostStacks = 48;
 /// The helper thread answers within a millisecond, unless the whole process is frozen.
 constexpr Nanos kFrozenAfter = 200ms;
 constexpr Nanos kSlowestSampling = 1s;
 
-/// Every tick at first, then about a hundred samples for each doubling of the stall's age.
-Nanos sampling_interval(Nanos age) { return std::min(age / 100, kSlowestSampling); }
+/// Of an iteration that is not followed. In the end it gives about a hundred samples for each doubling of its age.
+Nanos sampling_interval(Nanos age, Nanos sample_after) {
+  return std::clamp(age / 100, std::min<Nanos>(sample_after / 3, 15ms), kSlowestSampling);
+}
 
 }  // namespace
 
-bool IterationEvidence::inspect(const Reading& reading, const std::optional<ThreadReading>& thread,
-                                Nanos sample_after) {
+bool IterationEvidence::inspect(const Reading& reading, const std::optional<ThreadReading>& thread, Nanos sample_after,
+                                bool is_followed) {
   const Instant at = reading.at;
   if (thread) timer_.add(*thread, is_in_debugger_ || (unanswered_since_ && at - *unanswered_since_ > kFrozenAfter));
   std::ranges::transform(depths_, reading.depths, depths_.begin(), std::ranges::max);
   // In Node, microtasks are counted by a marker that each sample queues.
   if (std::exchange(has_just_asked_, false)) count_refills(reading);
 
-  if (at - since_ < sample_after || (last_asked_ && at - *last_asked_ < sampling_interval(at - since_))) return false;
+  const Nanos age = at - since_;
+  if (!is_followed && (age < sample_after || at - last_asked_ < sampling_interval(age, sample_after))) return false;
   // A process that does not answer is not asked often, or it would find a pile of requests when it goes on.
-  if (unanswered_since_ && at - *last_asked_ < kSlowestSampling) return false;
+  if (unanswered_since_ && at - last_asked_ < kSlowestSampling) return false;
   last_asked_ = at;
   if (!unanswered_since_) unanswered_since_ = at;
   return has_just_asked_ = true;
@@ -53,17 +55,16 @@ void IterationEvidence::add(const SampleReply& reply) {
   unanswered_since_.reset();
   is_in_debugger_ = reply.is_in_debugger;
   if (!reply.system_call.empty()) ++system_calls_[{reply.system_call, reply.stream}];
-  was_asleep_.emplace_front(reply.time.at, !reply.system_call.empty());
-  if (was_asleep_.size() > kMostAwaitedStacks) was_asleep_.pop_back();
+  ++waits_[reply.wait];
 }
 
-void IterationEvidence::add(Sample sample) {
-  const auto reply = std::ranges::find_if(was_asleep_, [&](const auto& it) { return it.first <= sample.time.at; });
-  sample.is_asleep = reply != was_asleep_.end() && reply->second;
-  // A sample stands for the time since the one before, but not for a gap in which none could be taken.
-  const Nanos usual = std::max<Nanos>(sampling_interval(bounded(sample.time.at - since_)), 20ms);
-  stacks_.add(sample, std::clamp<Nanos>(sample.time.at - last_stack_at_, 1us, usual * 3 / 2));
-  if (!sample.is_afterwards) last_stack_at_ = sample.time.at;
+/// The kernel's figures do not say what a sleep was for. And on a busy machine they count some waiting for a core as
+/// sleep.
+Nanos IterationEvidence::asleep_for(Wait wait) const {
+  int replies = 0;
+  for (const auto& [kind, count] : waits_) replies += count;
+  if (!waits_.contains(wait)) return {};
+  return std::min(timer_.times().asleep, timer_.times().observed() / replies * waits_.at(wait));
 }
 
 void IterationEvidence::add_late_timer(const Span& timer) {
@@ -73,35 +74,37 @@ void IterationEvidence::add_late_timer(const Span& timer) {
 }
 
 Cause IterationEvidence::cause(const Iteration& iteration, Nanos threshold, bool would_grow) const {
-  const Cause of_whole = verdict({threshold, iteration.duration, would_grow, timer_.times(), !system_calls_.empty(),
-                                  iteration.gc, iteration.callbacks, iteration.longest_callback.duration, refills_,
-                                  iteration.phases[Phase::kPoll], depths_[Queue::kReadyIo].value_or(0)});
+  const Cause of_whole =
+      verdict({threshold, iteration.duration, would_grow, timer_.times(), !waits_.empty(), asleep_for(Wait::kCall),
+               asleep_for(Wait::kPage), iteration.gc, iteration.callbacks, iteration.longest_callback.duration,
+               refills_, iteration.phases[Phase::kPoll], depths_[Queue::kReadyIo].value_or(0)});
   if (!is_one_call(of_whole) || !both_ran_and_slept()) return of_whole;
   const std::vector<Blocker> found = blockers(stacks_, false);
   return found.empty() ? of_whole : found.front().cause;
 }
 
 bool IterationEvidence::both_ran_and_slept() const {
-  const ThreadTimes times = timer_.times();
-  return std::min(times.asleep, times.on_cpu) * 10 >= times.asleep + times.on_cpu;
+  const Nanos ran = timer_.times().on_cpu;
+  const Nanos slept = asleep_for(Wait::kCall);
+  return std::min(ran, slept) * 10 >= ran + slept;
 }
 
 void IterationEvidence::describe(Incident& incident) const {
   incident.times = timer_.times();
+  incident.paging = asleep_for(Wait::kPage);
   incident.depths = depths_;
   incident.late_timers = late_timers_;
   const auto commonest = std::ranges::max_element(system_calls_, {}, [](const auto& entry) { return entry.second; });
   if (commonest != system_calls_.end()) std::tie(incident.system_call, incident.stream) = commonest->first;
 
   const Fault fault = fault_of(incident.cause);
-  if (fault == Fault::kNone) {
-    incident.iteration->longest_callback = {};
-    return;
-  }
+  if (fault >= Fault::kBystanders) incident.iteration->longest_callback = {};
+  if (fault == Fault::kNone) return;
   incident.stacks = stacks_.stacks();
   incident.stacks.resize(std::min(incident.stacks.size(), kMostStacks));
   incident.other_stacks = stacks_.whole();
   for (const WeightedStack& stack : incident.stacks) incident.other_stacks -= stack.weight;
+  if (fault == Fault::kBystanders) return;
   if (incident.cause != Cause::kOverload) incident.request = common_request(stacks_);
   if (fault == Fault::kUnknown) return;
 

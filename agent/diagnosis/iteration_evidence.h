@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-
 #include "agent/diagnosis/causes.h"
 #include "agent/diagnosis/thread_times.h"
 #include "agent/profile/blame.h"
@@ -11,12 +9,13 @@ namespace loopscope {
 /// The evidence about one long iteration. It is gathered from well before that is a stall, since most end soon after.
 class IterationEvidence {
  public:
-  IterationEvidence(Instant since, StackTable& table) : since_(since), stacks_(table), last_stack_at_(since) {}
+  explicit IterationEvidence(Instant since) : since_(since) {}
 
   /// At each tick while the iteration lasts. True if the probe must be asked for a sample.
-  bool inspect(const Reading& reading, const std::optional<ThreadReading>& thread, Nanos sample_after);
+  bool inspect(const Reading& reading, const std::optional<ThreadReading>& thread, Nanos sample_after,
+               bool is_followed);
   void add(const SampleReply& reply);
-  void add(Sample sample);
+  void add(const Sample& sample) { stacks_.add(sample); }
   void add_late_timer(const Span& timer);
 
   [[nodiscard]] Cause cause(const Iteration& iteration, Nanos threshold, bool would_grow) const;
@@ -31,6 +30,7 @@ class IterationEvidence {
     std::int64_t microtask_depth;
   };
 
+  [[nodiscard]] Nanos asleep_for(Wait wait) const;
   [[nodiscard]] bool both_ran_and_slept() const;
   void count_refills(const Reading& reading);
 
@@ -40,15 +40,14 @@ class IterationEvidence {
   Refills refills_;
   std::optional<Drains> last_drains_;
 
-  std::optional<Instant> last_asked_;
+  Instant last_asked_;
   std::optional<Instant> unanswered_since_;
   bool has_just_asked_ = false;
   bool is_in_debugger_ = false;
   std::map<std::pair<std::string, std::string>, int> system_calls_;  ///< With their streams.
-  std::deque<std::pair<Instant, bool>> was_asleep_;  ///< At the last replies, whose stacks may still come.
+  std::map<Wait, int> waits_;                                        ///< What the replies found.
 
   StackTally stacks_;
-  Instant last_stack_at_;
   std::vector<Span> late_timers_;
 };
 

@@ -34,15 +34,18 @@ class Lifecycle {
   /// Adds those that are due. In a hurry it waits for no evidence.
   void report(Instant at, bool is_in_hurry, std::vector<Incident>& incidents) {
     constexpr Nanos kUpdateEvery = 100ms;
+    constexpr Nanos kNewsEvery = 15ms;
     constexpr std::size_t kMostWaiting = 64;
     is_in_hurry |= episodes_.size() > kMostWaiting;
     episodes_.remove_if([&](Entry& entry) {
       Episode& episode = *entry.episode;
       const bool is_over = episode.state != Outcome::kOpen;
       const bool is_due = is_over ? is_in_hurry || at - episode.ended_at >= episode.patience()
-                                  : std::exchange(episode.has_news, false) || at - entry.reported_at >= kUpdateEvery;
-      if (is_due) incidents.push_back(episode.describe(entry.reported_at = at));
-      return is_due && is_over;
+                                  : at - entry.reported_at >= (episode.has_news ? kNewsEvery : kUpdateEvery);
+      if (!is_due) return false;
+      episode.has_news = false;
+      incidents.push_back(episode.describe(entry.reported_at = at));
+      return is_over;
     });
   }
 

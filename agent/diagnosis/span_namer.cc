@@ -7,7 +7,7 @@
 namespace loopscope {
 namespace {
 
-constexpr std::size_t kRecentSamples = 32;
+constexpr std::size_t kRecentSamples = 64;
 constexpr std::size_t kMostWaiting = 1024;
 constexpr Nanos kWaitForNames = 500ms;
 
@@ -19,7 +19,7 @@ bool lacks_name(const Work& work) {
 
 void SpanNamer::add(const Sample& sample) {
   expected_ = std::max(expected_ - 1, 0);
-  if (!sample.is_afterwards) recent_.push_back(sample);
+  if (sample.stack) recent_.push_back(sample);
   if (recent_.size() > kRecentSamples) recent_.pop_front();
 }
 
@@ -41,9 +41,9 @@ std::vector<Span> SpanNamer::take_named(Instant at, bool is_in_hurry) {
 }
 
 void SpanNamer::name(Work& work, Instant end) const {
-  StackTally tally(table_);
+  StackTally tally;
   for (const Sample& sample : recent_) {
-    if (sample.time.at >= end - work.duration && sample.time.at <= end) tally.add(sample, 1ms);
+    if (sample.time.at >= end - work.duration && sample.time.at <= end) tally.add({{}, sample.stack, 1ms});
   }
   work.callback = common_frame(tally, true).value_or(Frame{});
 }

@@ -10,8 +10,6 @@ namespace loopscope {
 /// Gives a callback that has no name the one that its samples agree on.
 class SpanNamer {
  public:
-  explicit SpanNamer(StackTable& table) : table_(table) {}
-
   void sample_expected() { ++expected_; }
   void add(const Sample& sample);
   void add(Instant at, std::vector<Span>& spans);
@@ -23,7 +21,6 @@ class SpanNamer {
  private:
   void name(Work& work, Instant end) const;
 
-  StackTable& table_;
   int expected_ = 0;
   std::deque<Sample> recent_;
   std::vector<Span> waiting_;

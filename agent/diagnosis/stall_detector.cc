@@ -16,12 +16,16 @@ constexpr std::size_t kCallbacksBefore = 8;
 constexpr Nanos kWaitForLateTimers = 40ms;
 constexpr Nanos kWaitForSymbols = 5s;
 constexpr Nanos kOverloadOverAfter = 1s;
+constexpr Nanos kFollowFor = 2500ms;
+// How much of its time a loop is followed in iterations that are no stalls, and how long at a stretch.
+constexpr int kFollowedOneIn = 20;
+constexpr Nanos kFollowedAtOnce = 2s;
 
 }  // namespace
 
 class StallDetector::LongIteration final : public Episode {
  public:
-  LongIteration(const StallDetector& detector, Instant start) : evidence(start, detector.table_), detector_(detector) {}
+  LongIteration(const StallDetector& detector, Instant start) : evidence(start), detector_(detector) {}
 
   void become_stall(Instant start) {
     const auto& spans = detector_.recent_spans_;
@@ -169,17 +173,36 @@ void StallDetector::end(LongIteration& stall, Instant at, Outcome how) {
     stall.end(at, how);
   }
   last_ended_ = stall.iteration.start;
+  paid_until_ -= std::min(thresholds_.stall, kFollowFor) * kFollowedOneIn;
   if (stall.phase() != Phase::kStartup) ended_.emplace_back(stall.cause, stall.iteration.duration);
   if (open_.get() == &stall) open_ = nullptr;
 }
 
 bool StallDetector::is_running_long(const Reading& reading) const {
   return reading.in_progress && reading.since != last_ended_ &&
-         reading.in_progress->duration >= std::min<Nanos>({5ms, thresholds_.stall / 5, thresholds_.sample_after});
+         reading.in_progress->duration >= std::min<Nanos>({5ms, thresholds_.stall / 5, thresholds_.follow_after});
 }
 
-bool StallDetector::inspect(const Reading& reading, const std::optional<ThreadReading>& thread) {
-  return iteration_since(reading.since)->evidence.inspect(reading, thread, thresholds_.sample_after);
+std::optional<Question> StallDetector::inspect(const Reading& reading, const std::optional<ThreadReading>& thread) {
+  const bool is_followed = follows(reading);
+  if (!iteration_since(reading.since)->evidence.inspect(reading, thread, thresholds_.sample_after, is_followed))
+    return std::nullopt;
+  return is_followed ? Question::kFollow : Question::kSample;
+}
+
+/// Dense samples cost too much for a loop that is merely busy, and many short callbacks have no shares to tell apart.
+bool StallDetector::follows(const Reading& reading) {
+  const Iteration& iteration = reading.in_progress.value();
+  const Nanos tick = thresholds_.busy_tick();
+  const Nanos longest = iteration.longest_callback.duration;
+  const bool has_long_callback = iteration.callbacks == 0 || (longest >= 3ms && longest * 10 >= iteration.duration);
+  if (!has_long_callback || reading.phase == Phase::kStartup ||
+      iteration.duration + tick / 2 < thresholds_.follow_after || iteration.duration > kFollowFor)
+    return false;
+  if (iteration.duration >= thresholds_.stall) return true;
+  if (paid_until_ - reading.at > kFollowedAtOnce * kFollowedOneIn) return false;
+  paid_until_ = std::max(paid_until_, reading.at) + tick * kFollowedOneIn;
+  return true;
 }
 
 void StallDetector::add(const SampleReply& reply) {

@@ -4,23 +4,21 @@
 #include <map>
 
 #include "agent/diagnosis/lifecycle.h"
-#include "agent/profile/stack_table.h"
 
 namespace loopscope {
 
 /// Turns a loop's long iterations into stalls with a cause.
 class StallDetector final : public Detector {
  public:
-  StallDetector(LoopRef loop, Thresholds thresholds, StackTable& table)
-      : loop_(std::move(loop)), thresholds_(thresholds), table_(table) {}
+  StallDetector(LoopRef loop, Thresholds thresholds) : loop_(std::move(loop)), thresholds_(thresholds) {}
 
   void observe(const Reading& reading, Lifecycle& lifecycle) override;
   void loop_left(Instant at, Outcome how) override;
 
   /// Whether inspect() should be called with this reading.
   [[nodiscard]] bool is_running_long(const Reading& reading) const;
-  /// True if the probe must be asked for a sample.
-  bool inspect(const Reading& reading, const std::optional<ThreadReading>& thread);
+  /// What the probe must be asked, if anything.
+  std::optional<Question> inspect(const Reading& reading, const std::optional<ThreadReading>& thread);
   void add(const SampleReply& reply);
   void add(const Sample& sample);
   void add(const Span& span);
@@ -37,12 +35,12 @@ class StallDetector final : public Detector {
 
   std::shared_ptr<LongIteration> iteration_since(Instant start);
   std::shared_ptr<LongIteration> stall_seen(const Iteration& iteration);
+  bool follows(const Reading& reading);
   void announce(Lifecycle& lifecycle, Instant at);
   void end(LongIteration& stall, Instant at, Outcome how);
 
   LoopRef loop_;
   Thresholds thresholds_;
-  StackTable& table_;
   /// By their start: the latest, and the stalls that the Lifecycle still has.
   std::map<Instant, std::shared_ptr<LongIteration>> iterations_;
   std::shared_ptr<LongIteration> open_;
@@ -52,6 +50,8 @@ class StallDetector final : public Detector {
   std::optional<Instant> last_ended_;
   std::vector<std::pair<Cause, Nanos>> ended_;
   bool is_evidence_pending_ = false;
+  /// Iterations that are no stalls are followed only until this is too far ahead.
+  Instant paid_until_;
   std::deque<Span> recent_spans_;  ///< In the order in which they ended.
   std::deque<DepthReading> recent_depths_;
 };

@@ -4,6 +4,8 @@ namespace loopscope {
 
 using loopcore::now;
 
+constexpr Nanos kQuietAfter = 2s;
+
 Fleet::Fleet(Thresholds thresholds, Inbox& inbox, Publish publish)
     : thresholds_(thresholds),
       inbox_(inbox),
@@ -16,7 +18,8 @@ Fleet::Fleet(Thresholds thresholds, Inbox& inbox, Publish publish)
 
 Fleet::NextTick Fleet::tick() {
   const Instant start = now();
-  Instant next_stall = Instant::max();
+  tick_length_ = std::min(start - std::exchange(last_tick_, start), 2 * thresholds_.tick());
+  Instant next = Instant::max();
   for (auto& [id, process] : processes_) {
     read(process);
     if (process.left_at) continue;
@@ -24,12 +27,14 @@ Fleet::NextTick Fleet::tick() {
       loop->inspect(process.tasks, is_profiled(*loop->loop()), process.ask);
       const Reading& reading = loop->reading();
       const Instant stalls_at = reading.since + thresholds_.stall;
-      if (reading.in_progress && stalls_at > reading.at) next_stall = std::min(next_stall, stalls_at);
+      if (reading.in_progress && stalls_at > reading.at) next = std::min(next, stalls_at);
+      if (reading.in_progress || start - reading.since < kQuietAfter)
+        next = std::min(next, start + thresholds_.busy_tick());
     }
   }
   report(false);
   figures_.tick_duration.observe(now() - start);
-  return {!loops_.empty(), next_stall};
+  return {!loops_.empty(), next};
 }
 
 void Fleet::read(Process& process) {
@@ -114,7 +119,7 @@ void Fleet::segment_offered(ConnectionId id, SegmentReader segment) {
   }
   const std::pair key(id, segment.identity().loop_number);
   const auto [entry, is_new] = loops_.try_emplace(key, std::move(segment), process.slot,
-                                                  WatchedLoop::Surroundings{thresholds_, slots_, stacks_, publish_});
+                                                  WatchedLoop::Surroundings{thresholds_, slots_, publish_});
   if (!is_new) throw Refusal(Refusal::kMalformed, "it offered one loop twice");
   process.loops.push_back(&entry->second);
   ++figures_.attached;
@@ -125,7 +130,7 @@ void Fleet::evidence_received(ConnectionId id, std::variant<SampleReply, SymbolW
   if (const auto* reply = std::get_if<SampleReply>(&evidence)) {
     WatchedLoop* loop = find(id, reply->time);
     if (loop != nullptr) loop->add(*reply);
-    if (loop != nullptr && is_profiled(*loop->loop())) publish_(SampleSeen{loop->loop(), reply->time.at, nullptr});
+    if (loop != nullptr && is_profiled(*loop->loop())) publish_(SampleSeen{loop->loop(), tick_length_, nullptr});
     return;
   }
   auto& work = std::get<SymbolWork>(evidence);
@@ -142,12 +147,12 @@ void Fleet::evidence_received(ConnectionId id, std::variant<SampleReply, SymbolW
 }
 
 void Fleet::sample_resolved(ConnectionId id, Sample sample) {
-  ++figures_.stack_samples;
+  if (sample.stack) ++figures_.stack_samples;
   WatchedLoop* loop = find(id, sample.time);
   if (loop == nullptr) return;
   if (sample.stack) sample.stack = stacks_.intern(*sample.stack);
-  if (sample.stack && !sample.is_afterwards && is_profiled(*loop->loop()))
-    publish_(SampleSeen{loop->loop(), sample.time.at, sample.stack});
+  if (sample.stack && sample.questions > 0 && is_profiled(*loop->loop()))
+    publish_(SampleSeen{loop->loop(), tick_length_ * sample.questions, sample.stack});
   loop->add(sample);
   loop->report(now(), false);
 }

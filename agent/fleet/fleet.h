@@ -4,6 +4,7 @@
 #include <map>
 
 #include "agent/fleet/watched_loop.h"
+#include "agent/profile/stack_table.h"
 #include "agent/symbols/symbolizer.h"
 
 namespace loopscope {
@@ -61,6 +62,8 @@ class Fleet final : public ProbeEvents {
   ClientWishes wishes_;
   SlotTable slots_;
   StackTable stacks_;
+  Instant last_tick_;
+  Nanos tick_length_{};  ///< A profile's sample stands for this much.
   std::map<ConnectionId, Process> processes_;
   std::map<std::pair<ConnectionId, std::uint32_t>, WatchedLoop> loops_;
   std::deque<std::shared_ptr<const LoopSnapshot>> departed_;

@@ -8,12 +8,9 @@ namespace loopscope {
 class QuestionSchedule {
  public:
   /// At each tick.
-  std::optional<Question> for_profile(const Reading& reading, Nanos sample_after) {
+  bool may_be_busy(const Reading& reading) {
     const bool has_moved = std::exchange(last_iteration_, reading.iteration) != reading.iteration;
-    if (!reading.in_progress && !has_moved) return std::nullopt;
-    // A sample of this very moment may miss inlined functions, and one of those may be the culprit of a long iteration.
-    return reading.in_progress && reading.in_progress->duration >= sample_after ? Question::kSample
-                                                                                : Question::kSampleNow;
+    return reading.in_progress || has_moved;
   }
 
   bool wants_accept_queue(const Reading& reading) {

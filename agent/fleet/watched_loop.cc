@@ -44,11 +44,11 @@ void WatchedLoop::count_stalls() {
 }
 
 void WatchedLoop::inspect(const TaskFolder& tasks, bool is_profiled, const AskProbe& ask) {
-  const bool wants_sample =
-      stalls_.is_running_long(reading_) && stalls_.inspect(reading_, tasks.read(reading_.thread, reading_.at));
-  const auto for_profile = schedule_.for_profile(reading_, around_.thresholds.sample_after);
-  if (wants_sample || (is_profiled && for_profile))
-    ask(wants_sample ? Question::kSample : *for_profile, loop_->loop_number);
+  auto question = stalls_.is_running_long(reading_)
+                      ? stalls_.inspect(reading_, tasks.read(reading_.thread, reading_.at))
+                      : std::nullopt;
+  if (schedule_.may_be_busy(reading_) && is_profiled && !question) question = Question::kSample;
+  if (question) ask(*question, loop_->loop_number);
   if (schedule_.wants_accept_queue(reading_)) ask(Question::kAcceptQueue, loop_->loop_number);
 }
 

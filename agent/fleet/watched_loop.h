@@ -18,7 +18,6 @@ class WatchedLoop {
   struct Surroundings {
     Thresholds thresholds;
     SlotTable& slots;
-    StackTable& stacks;
     const Publish& publish;
   };
 
@@ -59,8 +58,8 @@ class WatchedLoop {
   PerQueue<PeakWindow> peaks_;
   QuestionSchedule schedule_;
 
-  SpanNamer namer_{around_.stacks};
-  StallDetector stalls_{loop_, around_.thresholds, around_.stacks};
+  SpanNamer namer_;
+  StallDetector stalls_{loop_, around_.thresholds};
   PoolDetector pool_{loop_, around_.thresholds.stall};
   std::array<Detector*, 2> detectors_{&stalls_, &pool_};
   Lifecycle lifecycle_;

@@ -22,8 +22,8 @@ bool is_traceparent(std::string_view text) {
 
 SampleReply parse_reply(const segment::SampleReply& untrusted, const SampleTime& time) {
   constexpr std::int64_t kHighestCall = 1024;
-  SampleReply reply{time, "", untrusted.is_in_debugger != 0};
-  if (untrusted.system_call < 0 || untrusted.system_call >= kHighestCall) return reply;
+  SampleReply reply{time, std::min(untrusted.header.wait, Wait::kCollector), untrusted.is_in_debugger != 0};
+  if (reply.wait != Wait::kCall || untrusted.system_call < 0 || untrusted.system_call >= kHighestCall) return reply;
   const std::unique_ptr<char, decltype(&std::free)> name(
       seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, static_cast<int>(untrusted.system_call)), &std::free);
   reply.system_call = name ? name.get() : fmt::format("system call {}", untrusted.system_call);
@@ -32,11 +32,10 @@ SampleReply parse_reply(const segment::SampleReply& untrusted, const SampleTime&
   return reply;
 }
 
-ScriptSample parse_script_stack(const ProbeMessage& message, const SampleTime& time) {
+ScriptSample parse_script_stack(const ProbeMessage& message, const Sample& sample) {
   using segment::ScriptStack;
   const auto untrusted = message.as<ScriptStack>();
-  ScriptSample parsed{{time, nullptr, untrusted->precision == ScriptStack::Precision::kExact ? 0 : untrusted->interrupt,
-                       untrusted->precision == ScriptStack::Precision::kAfterwards}};
+  ScriptSample parsed{sample};
   if (!untrusted->path.view().empty()) {
     parsed.sample.request = {text_of(untrusted->method), text_of(untrusted->path),
                              is_traceparent(untrusted->traceparent.view()) ? text_of(untrusted->traceparent) : ""};
@@ -44,11 +43,11 @@ ScriptSample parse_script_stack(const ProbeMessage& message, const SampleTime& t
   const std::size_t frame_bytes = message.bytes.size() - std::min(message.bytes.size(), offsetof(ScriptStack, frames));
   const std::size_t count = std::min(frame_bytes / sizeof(segment::ScriptFrame), ScriptStack::kMostFrames);
   for (const segment::ScriptFrame& frame : std::span(untrusted->frames).first(count)) {
-    const auto definition = frame.definition != 0 ? std::optional(frame.definition) : std::nullopt;
-    parsed.frames.push_back({{text_of(frame.function), text_of(frame.file), definition},
-                             frame.line,
-                             frame.column,
-                             frame.line_is_definition != 0});
+    Function function{
+        .name = text_of(frame.function), .file = text_of(frame.file), .definition_line = frame.defined.line};
+    if (frame.definition != 0) function.definition = frame.definition;
+    parsed.frames.push_back({std::move(function), frame.running.line, frame.running.column, frame.defined.column,
+                             frame.line_is_definition != 0, frame.is_defined_at_name != 0, frame.is_minified != 0});
   }
   return parsed;
 }
@@ -115,14 +114,18 @@ std::variant<SampleReply, SymbolWork> parse_evidence(const ProbeMessage& untrust
   const auto header = *untrusted.as<segment::SampleHeader>();
   const SampleTime time{header.loop_number, agents_time(header.iteration_since, clock_ahead),
                         agents_time(header.at, clock_ahead)};
+  const Sample sample{time, nullptr, std::min(bounded(header.weight), bounded(time.at - time.iteration_since)),
+                      std::min(header.requests, 64U), header.wait == Wait::kCall};
   switch (header.kind) {
     case MessageKind::kSampleReply: return parse_reply(*untrusted.as<segment::SampleReply>(), time);
-    case MessageKind::kScriptStack: return parse_script_stack(untrusted, time);
+    case MessageKind::kScriptStack: return parse_script_stack(untrusted, sample);
+    case MessageKind::kNativePart:
     case MessageKind::kNativeStack: {
       const auto stack = untrusted.as<segment::NativeStack>();
       const std::size_t start = std::min(untrusted.bytes.size(), offsetof(segment::NativeStack, bytes));
-      return NativeSample{
-          {time}, stack->pc, stack->has_all_registers != 0, stack->registers, untrusted.bytes.substr(start)};
+      const bool is_part = header.kind == MessageKind::kNativePart;
+      return NativeSample{is_part ? Sample{time} : sample, stack->pc, stack->has_all_registers != 0, stack->registers,
+                          untrusted.bytes.substr(start),   is_part};
     }
     case MessageKind::kModule: {
       const auto module = untrusted.as<segment::ModuleFile>();

@@ -156,7 +156,7 @@ void ProbeServer::handle_message(ConnectionId id, Connection& connection, ProbeM
       using enum segment::RequestKind;
       send_request(socket, {question == Question::kAcceptQueue ? kMeasureAcceptQueue
                             : question == Question::kSample    ? kSample
-                                                               : kSampleNow,
+                                                               : kFollow,
                             loop_number});
     });
     if (is_pidfd(number_of(message.file))) connection.pidfd = std::move(message.file);

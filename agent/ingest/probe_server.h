@@ -15,7 +15,6 @@
 
 namespace loopscope {
 
-enum class Question : std::uint8_t { kAcceptQueue, kSample, kSampleNow };
 /// Asks a process's helper thread. It never waits: what does not fit in the socket is dropped.
 using AskProbe = std::function<void(Question, std::uint32_t loop_number)>;
 

@@ -35,6 +35,17 @@ bool read_field(const std::string& status, std::string_view name, Value& value) 
   return at != std::string::npos && std::istringstream(status.substr(at + name.size(), 32)) >> value;
 }
 
+/// It moves in steps of 10 ms. The thread's name comes first, and may hold anything.
+std::optional<Nanos> cpu_time_in(const std::string& stat) {
+  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 3; field < 14; ++field) fields >> skipped;
+  std::uint32_t user = 0;
+  std::uint32_t system = 0;
+  if (!(fields >> user >> system)) return std::nullopt;
+  return Nanos{1s} / sysconf(_SC_CLK_TCK) * (std::int64_t{user} + system);
+}
+
 }  // namespace
 
 TaskFolder::TaskFolder(PassedFile untrusted)
@@ -48,16 +59,14 @@ std::optional<ThreadReading> TaskFolder::read(std::uint64_t thread, Instant at) 
   ThreadReading reading{at};
   Nanos::rep on_cpu = 0;
   Nanos::rep on_run_queue = 0;
-  if (!(std::istringstream(read_file(*folder_, thread, "schedstat")) >> on_cpu >> on_run_queue) || on_cpu == 0) {
-    return std::nullopt;
-  }
+  std::istringstream(read_file(*folder_, thread, "schedstat")) >> on_cpu >> on_run_queue;
+  // gVisor has no such file, and some kernels leave it at zero.
+  const auto ran = on_cpu != 0 ? Nanos{on_cpu} : cpu_time_in(read_file(*folder_, thread, "stat"));
   const std::string status = read_file(*folder_, thread, "status");
-  if (!read_field(status, "\nState:", reading.state) ||
-      !read_field(status, "\nvoluntary_ctxt_switches:", reading.sleeps) || reading.state == 'Z' ||
-      reading.state == 'X') {
+  if (!ran || !read_field(status, "\nState:", reading.state) || reading.state == 'Z' || reading.state == 'X')
     return std::nullopt;
-  }
-  reading.on_cpu = Nanos{on_cpu};
+  read_field(status, "\nvoluntary_ctxt_switches:", reading.sleeps);
+  reading.on_cpu = *ran;
   reading.on_run_queue = Nanos{on_run_queue};
   return reading;
 }

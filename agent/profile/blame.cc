@@ -1,36 +1,27 @@
 #include "agent/profile/blame.h"
 
-#include <set>
+#include <span>
 
 namespace loopscope {
 namespace {
 
 using Entry = StackTally::Entry;
 
-/// Native stacks go on through the loop itself to main(), which is in every sample and to blame for none.
-bool is_the_loop(const Frame& frame) { return frame.function->module && frame.function->name == "uv_run"; }
+/// Native stacks go on through the loop itself to main(), which is in every sample and to blame for none. A callback
+/// may have run the loop again, so it is the outermost run that counts.
+std::span<const Frame> inside_the_loop(const Entry& entry) {
+  const Stack& stack = *entry.seen.stack;
+  const auto loop = std::ranges::find_if(stack.rbegin(), stack.rend(), [](const Frame& it) {
+    return it.function->module && it.function->name == "uv_run";
+  });
+  return {stack.begin(), loop == stack.rend() ? stack.end() : std::prev(loop.base())};
+}
 
 bool is_own(const Function& function) { return function.origin == Origin::kOwn; }
 bool is_library(const Function& function) {
   return function.module ? !function.name.empty() : function.origin == Origin::kDependency;
 }
-
-struct Candidate {
-  Nanos weight{};
-  /// By the weight of each stack, which also tells them apart. Counted from the innermost frame.
-  std::map<const Nanos*, std::size_t> depths;
-  std::map<std::uint32_t, std::pair<Nanos, const Frame*>> lines;
-};
-
-/// Two functions that are each in over half of the samples share some stacks, and those say which calls which.
-bool is_outside(const Candidate& one, const Candidate& other) {
-  Nanos balance{};
-  for (const auto& [weight, depth] : one.depths) {
-    const auto shared = other.depths.find(weight);
-    if (shared != other.depths.end()) balance += depth > shared->second ? *weight : -*weight;
-  }
-  return balance > 0ns;
-}
+bool is_native_alone(const Entry& entry) { return entry.seen.stack->back().function->module.has_value(); }
 
 template <class Key>
 std::optional<Key> over_half(const std::map<Key, double>& weights, double whole) {
@@ -43,129 +34,121 @@ struct Account {
   double weight = 0;
   double asleep = 0;
   std::uint32_t samples = 0;
-  std::map<std::pair<std::uint32_t, bool>, std::pair<double, const Frame*>> lines;
-  std::map<FunctionRef, double> calls;
-  std::map<Request, double> requests;
+  std::map<const Entry*, const Frame*> frames;
 
-  /// The frame is one of the entry's stack.
+  /// The frame is one of the entry's stack. Only the first of each entry counts.
   void add(const Entry& entry, const Frame* frame) {
-    const double added = seconds(entry.stands_for);
-    const double scale = added / seconds(entry.seen.weight);
-    weight += added;
-    asleep += seconds(entry.asleep) * scale;
+    if (!frames.emplace(&entry, frame).second) return;
+    weight += seconds(entry.stands_for);
+    asleep += part_of(entry, entry.asleep);
     samples += entry.seen.samples;
-    auto& line = lines[{frame->line, frame->line_is_definition}];
-    line = {line.first + added, frame};
-    for (const auto& [request, its] : entry.requests) requests[request] += seconds(its) * scale;
-    const FunctionRef callee = frame != entry.seen.stack->data() ? std::prev(frame)->function : nullptr;
-    if (callee && !is_own(*callee) && !callee->module && !callee->name.empty()) calls[callee] += added;
+  }
+  static double part_of(const Entry& entry, Nanos part) {
+    return seconds(part) * seconds(entry.stands_for) / seconds(entry.seen.weight);
   }
 
   [[nodiscard]] Blocker as_blocker(Nanos whole) const {
-    const Frame* frame =
-        std::ranges::max_element(lines, {}, [](const auto& line) { return line.second.first; })->second.second;
-    return {*frame, weight / seconds(whole), over_half(calls, weight).value_or(nullptr), over_half(requests, weight),
-            asleep * 2 > weight ? Cause::kBlockingCall : Cause::kCpu};
+    std::map<std::tuple<std::uint32_t, std::uint32_t, bool>, std::pair<double, const Frame*>> lines;
+    std::map<FunctionRef, double> calls;
+    std::map<Request, double> requests;
+    for (const auto& [entry, frame] : frames) {
+      auto& line = lines[{frame->line, frame->column, frame->line_is_definition}];
+      line = {line.first + seconds(entry->stands_for), frame};
+      for (const auto& [request, its] : entry->requests) requests[request] += part_of(*entry, its);
+      const FunctionRef callee = frame != entry->seen.stack->data() ? std::prev(frame)->function : nullptr;
+      if (callee && !is_own(*callee) && !frame->function->module && !callee->name.empty())
+        calls[callee] += seconds(entry->stands_for);
+    }
+    const auto heaviest = std::ranges::max_element(lines, {}, [](const auto& line) { return line.second.first; });
+    return {*heaviest->second.second, weight / seconds(whole), over_half(calls, weight).value_or(nullptr),
+            over_half(requests, weight), asleep * 2 > weight ? Cause::kBlockingCall : Cause::kCpu};
+  }
+
+  /// Two functions that are each in over half of the samples share some stacks, and those say which calls which.
+  [[nodiscard]] bool is_outside(const Account& other) const {
+    Nanos balance{};
+    for (const auto& [entry, frame] : frames) {
+      const auto shared = other.frames.find(entry);
+      if (shared != other.frames.end()) balance += frame > shared->second ? entry->stands_for : -entry->stands_for;
+    }
+    return balance > 0ns;
   }
 };
 
-/// The innermost first.
-std::vector<const Frame*> own_frames(const Entry& entry) {
-  std::vector<const Frame*> frames;
-  for (const Frame& frame : *entry.seen.stack) {
-    if (is_the_loop(frame)) break;
-    if (is_own(*frame.function)) frames.push_back(&frame);
+/// Each eligible function's time with that of its callees, and the time in which there was any.
+struct WithCallees {
+  std::map<const Function*, Account> accounts;
+  Nanos eligible{};
+
+  WithCallees(const StackTally& tally, bool (*is_eligible)(const Function&)) {
+    for (const Entry& entry : tally.entries()) {
+      bool has_any = false;
+      for (const Frame& frame : inside_the_loop(entry)) {
+        if (!is_eligible(*frame.function)) continue;
+        accounts[frame.function.get()].add(entry, &frame);
+        has_any = true;
+      }
+      if (has_any) eligible += entry.stands_for;
+    }
   }
-  return frames;
+
+  [[nodiscard]] std::optional<Blocker> common(Nanos whole, bool repetition) const {
+    const Account* best = nullptr;
+    for (const auto& [function, account] : accounts) {
+      // Between two runs of a repeated callback only the scheduler is on the stack, and those samples say nothing.
+      if (account.weight * 2 <= seconds(repetition ? eligible : whole)) continue;
+      if (best == nullptr || (repetition ? account.is_outside(*best) : best->is_outside(account))) best = &account;
+    }
+    return best != nullptr ? std::optional(best->as_blocker(whole)) : std::nullopt;
+  }
+};
+
+std::optional<Blocker> common_blocker(const StackTally& tally, const WithCallees& own, bool repetition) {
+  const std::optional<Blocker> found = own.common(tally.whole(), repetition);
+  // Where the program's own code was mostly running but no one function was, a library is not to blame.
+  if (found || own.eligible * 2 > tally.whole()) return found;
+  return WithCallees(tally, &is_library).common(tally.whole(), repetition);
 }
 
 /// Each stack goes to the deepest of its functions that is in a tenth of all, by whichever ways that was reached.
-std::map<const Function*, Account> divide(const StackTally& tally) {
-  std::map<const Function*, Nanos> with_callees;
-  for (const Entry& entry : tally.entries()) {
-    std::set<const Function*> seen;
-    for (const Frame* frame : own_frames(entry)) seen.insert(frame->function.get());
-    for (const Function* function : seen) with_callees[function] += entry.stands_for;
-  }
-  const auto is_large = [&](const Frame* it) { return with_callees[it->function.get()] * 10 >= tally.whole(); };
+std::map<const Function*, Account> divide(const StackTally& tally, const WithCallees& own) {
   std::map<const Function*, Account> accounts;
   for (const Entry& entry : tally.entries()) {
-    const std::vector<const Frame*> frames = own_frames(entry);
-    const auto large = std::ranges::find_if(frames, is_large);
-    if (large == frames.end()) continue;
-    const bool only_passes_on = large != frames.begin() && std::next(*std::prev(large)) != *large;
-    if (!only_passes_on) accounts[(*large)->function.get()].add(entry, *large);
+    const Frame* callee = nullptr;
+    for (const Frame& frame : inside_the_loop(entry)) {
+      if (!is_own(*frame.function)) continue;
+      if (own.accounts.at(frame.function.get()).weight * 10 < seconds(tally.whole())) {
+        callee = &frame;
+        continue;
+      }
+      const bool only_passes_on = callee != nullptr && std::next(callee) != &frame;
+      if (!only_passes_on) accounts[frame.function.get()].add(entry, &frame);
+      break;
+    }
   }
   return accounts;
-}
-
-Blocker whole_of(const StackTally& tally, const Frame& common) {
-  Account account;
-  for (const Entry& entry : tally.entries()) {
-    const auto frame = std::ranges::find(*entry.seen.stack, common.function, &Frame::function);
-    if (frame != entry.seen.stack->end()) account.add(entry, &*frame);
-  }
-  return account.as_blocker(tally.whole());
 }
 
 }  // namespace
 
 std::optional<Frame> common_frame(const StackTally& tally, bool repetition) {
-  for (const auto is_eligible : {&is_own, &is_library}) {
-    std::map<const Function*, Candidate> candidates;
-    Nanos eligible{};
-    for (const Entry& entry : tally.entries()) {
-      const Stack& stack = *entry.seen.stack;
-      std::set<const Function*> seen;
-      for (std::size_t depth = 0; depth < stack.size() && !is_the_loop(stack[depth]); ++depth) {
-        const Frame& frame = stack[depth];
-        if (!is_eligible(*frame.function) || !seen.insert(frame.function.get()).second) continue;
-        Candidate& candidate = candidates[frame.function.get()];
-        candidate.weight += entry.stands_for;
-        candidate.depths[&entry.stands_for] = depth;
-        auto& line = candidate.lines[frame.line];
-        line = {line.first + entry.stands_for, &frame};
-      }
-      if (!seen.empty()) eligible += entry.stands_for;
-    }
-
-    // Between two runs of a repeated callback only the scheduler is on the stack, and those samples say nothing.
-    const Candidate* best = nullptr;
-    for (const auto& [function, candidate] : candidates) {
-      if (candidate.weight * 2 <= (repetition ? eligible : tally.whole())) continue;
-      if (best == nullptr || (repetition ? is_outside(candidate, *best) : is_outside(*best, candidate)))
-        best = &candidate;
-    }
-    if (best != nullptr) {
-      return *std::ranges::max_element(best->lines, {}, [](const auto& line) {
-                return line.second.first;
-              })->second.second;
-    }
-    // Where the program's own code was mostly running but no one function was, a library is not to blame.
-    if (eligible * 2 > tally.whole()) break;
-  }
-  return std::nullopt;
+  const auto common = common_blocker(tally, {tally, &is_own}, repetition);
+  return common ? std::optional(common->frame) : std::nullopt;
 }
 
 std::vector<Blocker> blockers(const StackTally& tally, bool repetition) {
-  Nanos in_own_code{};
-  Nanos in_native_code_alone{};
-  for (const Entry& entry : tally.entries()) {
-    if (!own_frames(entry).empty()) {
-      in_own_code += entry.stands_for;
-    } else if (entry.seen.stack->front().function->module) {
-      in_native_code_alone += entry.stands_for;
-    }
-  }
-  if (repetition || in_own_code * 2 <= tally.whole()) {
-    if (const auto common = common_frame(tally, repetition)) return {whole_of(tally, *common)};
+  const WithCallees own(tally, &is_own);
+  if (repetition || own.eligible * 2 <= tally.whole()) {
+    if (const auto common = common_blocker(tally, own, repetition)) return {*common};
+    Nanos in_native_code_alone{};
+    for (const Entry& entry : tally.entries()) in_native_code_alone += is_native_alone(entry) ? entry.stands_for : 0ns;
     // The program's code may drive Node's JavaScript, but not what runs with no JavaScript at all.
     if (repetition || in_native_code_alone * 2 > tally.whole()) return {};
   }
   std::vector<Blocker> found;
-  for (const auto& [function, account] : divide(tally)) {
+  for (const auto& [function, account] : divide(tally, own)) {
     const Blocker blocker = account.as_blocker(tally.whole());
-    // One sample among others may have been served a moment late, in the wrong function.
+    // One sample among others may have fallen in a function that took no time to speak of.
     if (blocker.share > 0.5 || (blocker.share >= 0.1 && account.samples > 1)) found.push_back(blocker);
   }
   std::ranges::sort(found, std::greater{},
@@ -178,7 +161,7 @@ std::optional<Frame> driver(const StackTally& tally) {
   Nanos in_runtime{};
   for (const Entry& entry : tally.entries()) {
     const Stack& stack = *entry.seen.stack;
-    if (stack.front().function->module) continue;
+    if (is_native_alone(entry)) continue;
     const auto own = std::ranges::find(stack.rbegin(), stack.rend(), Origin::kOwn,
                                        [](const Frame& it) { return it.function->origin; });
     if (own == stack.rend()) {
@@ -195,7 +178,8 @@ std::optional<Frame> driver(const StackTally& tally) {
 std::optional<Request> common_request(const StackTally& tally) {
   Account all;
   for (const Entry& entry : tally.entries()) all.add(entry, entry.seen.stack->data());
-  return over_half(all.requests, seconds(tally.whole()));
+  all.weight = seconds(tally.whole());
+  return all.frames.empty() ? std::nullopt : all.as_blocker(tally.whole()).request;
 }
 
 }  // namespace loopscope

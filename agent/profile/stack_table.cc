@@ -25,7 +25,7 @@ StackRef StackTable::intern(Stack stack) {
     const std::size_t of_function =
         of_text(function.name) * 31 + of_text(function.file) + function.definition.value_or(0);
     frame.function = functions_.intern(std::move(function), of_function);
-    hash = (hash * 31 + of_function) * 31 + frame.position();
+    hash = (hash * 31 + of_function) * 31 + frame.position() + frame.column;
   }
   return stacks_.intern(std::move(stack), hash);
 }

@@ -4,7 +4,6 @@
 #include <random>
 
 #include "agent/core/samples.h"
-#include "agent/profile/stack_table.h"
 
 namespace loopscope {
 
@@ -13,19 +12,16 @@ class StackTally {
  public:
   struct Entry {
     WeightedStack seen;
-    Nanos stands_for;   ///< Its own weight, and that of the stacks that it has replaced.
-    bool awaits_lines;  ///< It is of the native call in progress.
-    Nanos asleep;       ///< Like the next, a part of its own weight.
+    Nanos stands_for;  ///< Its own weight, and that of the stacks that it has replaced.
+    Nanos asleep;      ///< Like the next, a part of its own weight.
     std::map<Request, Nanos> requests{};
   };
 
   /// Past `most_kept` different stacks, rare ones stand for each other.
-  explicit StackTally(StackTable& table, std::size_t most_kept = 512) : table_(&table), most_kept_(most_kept) {}
+  explicit StackTally(std::size_t most_kept = 512) : most_kept_(most_kept) {}
 
-  /// Its stack must be of the table.
-  void add(const Sample& sample, Nanos weight);
-  /// Busy time for which there is no stack. A culprit must outweigh it too.
-  void add_unexplained(Nanos weight) { whole_ += weight; }
+  /// All stacks must be of one StackTable. Time that has none counts in the whole, so a culprit must outweigh it too.
+  void add(const Sample& sample);
 
   [[nodiscard]] Nanos whole() const { return whole_; }
   /// The heaviest first.
@@ -33,14 +29,10 @@ class StackTally {
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
  private:
-  void merge(const Entry& entry);
   void thin_out();
-  void end_native_call(const Stack* afterwards);
 
-  StackTable* table_;
   std::size_t most_kept_;
   std::vector<Entry> entries_;
-  std::uint64_t native_call_ = 0;
   Nanos whole_{};
   std::minstd_rand random_;
 };

@@ -17,7 +17,7 @@ namespace loopscope {
 /// The incident store's file. docs/diagnosing.md describes its format. Methods throw, with a message for the user.
 class IncidentDatabase {
  public:
-  static constexpr int kFormat = 1;
+  static constexpr int kFormat = 2;
   /// Of each group, this many of the newest are kept, and as many of the longest.
   static constexpr int kKeptPerGroup = 10;
 
@@ -41,9 +41,12 @@ class IncidentDatabase {
  private:
   IncidentDatabase(const std::string& path, int flags);
 
-  void check_format(const std::filesystem::path& file);
+  /// Returns it.
+  std::int64_t check_format(const std::filesystem::path& file);
+  /// Or migrates those of an earlier format.
   void create_tables();
   void put(v1::Incident incident, const std::string& writer);
+  void add_member(const std::string& group, const std::string& id, std::int64_t blamed_ms, bool is_open);
   void delete_beyond(const Retention& retention);
 
   SQLite::Database connection_;

@@ -1,8 +1,27 @@
 #include "agent/symbols/script_symbols.h"
 
+#include <utility>
+
 #include "wording/wording.h"
 
 namespace loopscope {
+namespace {
+
+void to_original(const SourceMap& map, const std::filesystem::path& folder, const ScriptSample::Frame& sampled,
+                 Function& function, Frame& frame) {
+  const auto running = map.find(sampled.line, sampled.column, folder);
+  if (!running) return;
+  function.file = wording::valid_utf8(running->file.substr(0, 1024));
+  if (running->is_ignored) function.origin = Origin::kDependency;
+  frame.line = running->line;
+  frame.column = 0;
+  const auto defined = map.find(std::exchange(function.definition_line, 0), sampled.definition_column, folder);
+  if (!defined || defined->file != running->file) return;
+  function.definition_line = defined->line;
+  if (sampled.is_defined_at_name && !defined->name.empty()) function.name = wording::valid_utf8(defined->name);
+}
+
+}  // namespace
 
 void ScriptSymbols::add(const SourceMapFile& map) {
   const auto file = maps_.size() < kMostMaps ? files_.add(map.file, FileCache::Kind::kSourceMap, user_) : nullptr;
@@ -12,18 +31,16 @@ void ScriptSymbols::add(const SourceMapFile& map) {
 Stack ScriptSymbols::resolve(const ScriptSample& sample) {
   const Instant at = loopcore::now();
   Stack stack;
-  for (auto [function, line, column, line_is_definition] : sample.frames) {
+  for (const ScriptSample::Frame& sampled : sample.frames) {
+    Function function = sampled.function;
+    Frame frame{nullptr, sampled.line, 0, sampled.line_is_definition, sampled.is_minified ? sampled.column : 0};
     // Where it is unknown, a function with no name is better split by line than merged with others.
-    if (!function.definition && function.name.empty()) function.definition = line;
-    if (function.file.starts_with("node:")) function.definition.reset();
+    if (!function.definition && function.name.empty()) function.definition = frame.line;
     const auto sent = maps_.find(function.file);
     const SourceMap* map = sent != maps_.end() ? files_.map_of(*sent->second.file, at) : nullptr;
-    if (const auto original = map != nullptr ? map->find(line, column, sent->second.folder) : std::nullopt) {
-      function.file = wording::valid_utf8(original->file.substr(0, 1024));
-      line = original->line;
-      if (original->is_ignored) function.origin = Origin::kDependency;
-    }
-    stack.push_back({std::make_shared<const Function>(std::move(function)), line, 0, line_is_definition});
+    if (map != nullptr) to_original(*map, sent->second.folder, sampled, function, frame);
+    frame.function = std::make_shared<const Function>(std::move(function));
+    stack.push_back(std::move(frame));
   }
   return stack;
 }

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::uint32_t kBytesPerBookmark = 1024;
 constexpr std::size_t kLongestPath = 1024;
+constexpr std::size_t kLongestName = 96;
 
 constexpr auto kDigitValues = [] {
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -100,10 +101,8 @@ struct SourceMap::Reader : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Reade
     if (field(0) == "mappings" && size > 0)
       std::tie(section.mappings_at, section.mappings_size) = std::pair(text - start, size);
     if (field(0) == "sourceRoot") section.root = value.substr(0, kLongestPath);
-    if (field(1) == "sources") {
-      section.sources += value.substr(0, kLongestPath);
-      section.source_ends.push_back(static_cast<std::uint32_t>(section.sources.size()));
-    }
+    if (field(1) == "sources") section.sources.add(value.substr(0, kLongestPath));
+    if (field(1) == "names") section.names.add(value.substr(0, kLongestName));
     return true;
   }
   // NOLINTEND(readability-identifier-naming)
@@ -193,19 +192,23 @@ std::optional<SourceMap::Original> SourceMap::find(std::uint32_t line, std::uint
   const Cursor best = section.segment_at(wanted, mappings_of(section));
 
   const std::uint32_t source = best.sums[1];
-  if (best.fields < 4 || best.sums[2] >= INT32_MAX || source >= section.source_ends.size()) return std::nullopt;
-  const std::uint32_t start = source == 0 ? 0 : section.source_ends[source - 1];
-  if (start == section.source_ends[source]) return std::nullopt;
-  const std::string name =
-      percent_decoded(section.root + section.sources.substr(start, section.source_ends[source] - start));
-  return Original{name.find("://") != std::string::npos ? name : (folder / name).lexically_normal().string(),
-                  best.sums[2] + 1, std::ranges::count(section.ignored, source) > 0};
+  if (best.fields < 4 || best.sums[2] >= INT32_MAX || section.sources.at(source).empty()) return std::nullopt;
+  const std::string file = percent_decoded(section.root + section.sources.at(source));
+  return Original{file.find("://") != std::string::npos ? file : (folder / file).lexically_normal().string(),
+                  best.sums[2] + 1, std::ranges::count(section.ignored, source) > 0,
+                  best.fields == 5 && best.position() == wanted ? section.names.at(best.sums[4]) : ""};
+}
+
+std::string SourceMap::Texts::at(std::uint32_t index) const {
+  if (index >= ends.size()) return {};
+  const std::uint32_t start = index == 0 ? 0 : ends[index - 1];
+  return all.substr(start, ends[index] - start);
 }
 
 std::size_t SourceMap::bytes() const {
   std::size_t all = mappings_.capacity() + sections_.capacity() * sizeof(Section);
   for (const Section& it : sections_) {
-    all += it.sources.capacity() + (it.source_ends.capacity() + it.ignored.capacity()) * sizeof(std::uint32_t) +
+    all += it.sources.bytes() + it.names.bytes() + it.ignored.capacity() * sizeof(std::uint32_t) +
            it.bookmarks.capacity() * sizeof(Cursor);
   }
   return all;

@@ -10,7 +10,7 @@
 
 namespace loopscope {
 
-/// A version 3 source map, or an index map of them. Only its file names and positions are kept, never the sources that
+/// A version 3 source map, or an index map of them. Only its names and positions are kept, never the sources that
 /// it may hold. Positions stay encoded, in a quarter of the room, with a bookmark every so often.
 class SourceMap {
  public:
@@ -20,7 +20,8 @@ class SourceMap {
   struct Original {
     std::string file;
     std::uint32_t line;
-    bool is_ignored;  ///< The map says that it is not the program's own.
+    bool is_ignored;   ///< The map says that it is not the program's own.
+    std::string name;  ///< Of the identifier that begins exactly there, if the map has it.
   };
   /// Lines and columns count from 1. Sources are relative to `folder`.
   [[nodiscard]] std::optional<Original> find(std::uint32_t line, std::uint32_t column,
@@ -41,12 +42,23 @@ class SourceMap {
   };
   struct Reader;
 
+  /// Many short ones, one after the other.
+  struct Texts {
+    std::string all;
+    std::vector<std::uint32_t> ends;
+
+    void add(std::string_view text) { ends.push_back(static_cast<std::uint32_t>(all.append(text).size())); }
+    /// Empty if there is none.
+    [[nodiscard]] std::string at(std::uint32_t index) const;
+    [[nodiscard]] std::size_t bytes() const { return all.capacity() + ends.capacity() * sizeof ends[0]; }
+  };
+
   /// A plain map has one.
   struct Section {
     std::pair<std::uint32_t, std::uint32_t> start{};  ///< Its line and column in the script, from 0.
     std::string root;
-    std::string sources;  ///< One after the other.
-    std::vector<std::uint32_t> source_ends;
+    Texts sources;
+    Texts names;
     std::vector<std::uint32_t> ignored;
     std::size_t mappings_at = 0;
     std::size_t mappings_size = 0;

@@ -9,14 +9,34 @@ struct Symbolizer::Process {
   NativeSymbols native;
   ScriptSymbols script;
   bool has_hung_file = false;
+  std::pair<Instant, Stack> called{};  ///< The native part of the next script stack.
 
   void add(auto& sent, auto& symbols) const {
     if (has_hung_file) sent.file = nullptr;  // Each would cost every other process another wait.
     symbols.add(sent);
   }
-  static void resolve(auto& taken, auto& symbols) {
-    if (Stack stack = symbols.resolve(taken); !stack.empty())
-      taken.sample.stack = std::make_shared<const Stack>(std::move(stack));
+
+  void resolve(NativeSample& taken) {
+    Stack stack = native.resolve(taken);
+    if (!taken.is_part) return set_stack(taken.sample, std::move(stack));
+    // Whoever wrote an addon, the line to blame is the one that calls it.
+    called = {taken.sample.time.at, {}};
+    for (Frame& frame : stack) {
+      Function function = *frame.function;
+      if (is_foreign_module(function.module.value_or(""), function.is_in_program)) continue;
+      function.origin = Origin::kDependency;
+      frame.function = std::make_shared<const Function>(std::move(function));
+      called.second.push_back(frame);
+    }
+  }
+  void resolve(ScriptSample& taken) {
+    Stack stack = script.resolve(taken);
+    if (!stack.empty() && called.first == taken.sample.time.at)
+      stack.insert(stack.begin(), called.second.begin(), called.second.end());
+    set_stack(taken.sample, std::move(stack));
+  }
+  static void set_stack(Sample& sample, Stack stack) {
+    if (!stack.empty()) sample.stack = std::make_shared<const Stack>(std::move(stack));
   }
 };
 
@@ -80,8 +100,8 @@ void Symbolizer::handle(ConnectionId id, Task task) {
   try {
     if (auto* module = std::get_if<ModuleFile>(&*task.work)) process->add(*module, process->native);
     if (auto* map = std::get_if<SourceMapFile>(&*task.work)) process->add(*map, process->script);
-    if (native != nullptr) Process::resolve(*native, process->native);
-    if (script != nullptr) Process::resolve(*script, process->script);
+    if (native != nullptr) process->resolve(*native);
+    if (script != nullptr) process->resolve(*script);
   } catch (const HungFile&) {
     process->has_hung_file = true;
   } catch (const std::exception&) {

@@ -33,15 +33,17 @@ export const baseName = (path) => path.slice(path.lastIndexOf('/') + 1);
 export function functionName(place) {
   if (place.function) return place.function;
   return place.file
-    ? '<anonymous>'
+    ? `<anonymous>${place.definition_line ? ` at line ${place.definition_line}` : ''}`
     : place.module
       ? `${baseName(place.module)}+0x${Number(place.offset).toString(16)}`
       : '';
 }
 
 /** @type {(place: Place) => string} */
-export const whereIs = ({ file, line, module, line_is_definition }) =>
-  file ? (line_is_definition ? 'defined at ' : '') + file + (line ? `:${line}` : '') : (module ?? '');
+export const whereIs = ({ file, line, column, module, line_is_definition }) =>
+  file
+    ? (line_is_definition ? 'defined at ' : '') + file + (line ? `:${line}` : '') + (column ? `:${column}` : '')
+    : (module ?? '');
 
 /** @type {(place: Place) => string} */
 export const placeText = (place) => functionName(place) + (whereIs(place) ? ` (${whereIs(place)})` : '');

@@ -19,6 +19,10 @@ std::string local_time(const google::protobuf::Timestamp& time) {
   return fmt::format("{:%F %T}", fmt::localtime(time.seconds()));
 }
 
+std::string group_total(const v1::Incident& incident) {
+  return (incident.group_total_is_partial() ? "over " : "") + duration(incident.group_total_seconds());
+}
+
 std::string evidence_section(const v1::Incident& incident) {
   const v1::Evidence& evidence = incident.evidence();
   std::string section;
@@ -102,7 +106,11 @@ std::string incident_page(const v1::Incident& incident) {
   row("version", printable(incident.service_version()));
   if (incident.has_request()) row("request", printable(incident.request().method() + " " + incident.request().path()));
   row("traceparent", printable(incident.request().traceparent()));
-  if (incident.repeats() > 1) row("repeats", count(incident.repeats(), "incident") + " with this cause and culprit");
+  if (incident.repeats() > 1) {
+    row("repeats", fmt::format("{} with this {}, {} in all, the longest {}", count(incident.repeats(), "incident"),
+                               incident.has_culprit() ? "blocker" : "cause", group_total(incident),
+                               duration(incident.group_longest_seconds())));
+  }
   return page + blame_section(incident) + evidence_section(incident) + stacks_section(incident) +
          neighbours_section(incident);
 }
@@ -110,14 +118,20 @@ std::string incident_page(const v1::Incident& incident) {
 std::string incident_table(const v1::ListIncidentsResponse& list) {
   std::size_t width = 4;
   for (const v1::Incident& incident : list.incidents()) width = std::max(width, loop_label(incident).size());
-  constexpr std::string_view kRow = "{:<12}  {:<19}  {:<{}}  {:>10}  {:<12}  {:>7}  {:<20}  {}\n";
-  std::string table =
-      fmt::format(kRow, "ID", "STARTED", "LOOP", width, "LASTED", "STATE", "REPEATS", "CAUSE", "CULPRIT");
-  for (const v1::Incident& incident : list.incidents()) {
-    table +=
-        fmt::format(kRow, printable(incident.id()), local_time(incident.start_time()), loop_label(incident), width,
-                    duration(incident.duration_seconds()), printable(incident.state()), grouped(incident.repeats()),
-                    cause_word(incident), incident.has_culprit() ? place(incident.culprit()) : "-");
+  constexpr std::string_view kRow = "{:<12}  {:<19}  {:<{}}  {:>10}  {:<12}  {:>7}  {:>11}  {:>10}  {:<20}  {}\n";
+  std::string table = fmt::format(kRow, "ID", "STARTED", "LOOP", width, "LASTED", "STATE", "REPEATS", "TOTAL",
+                                  "LONGEST", "CAUSE", "CULPRIT");
+  for (v1::Incident incident : list.incidents()) {
+    // The row may be for the group of a lesser blocker.
+    if (const auto own = std::ranges::find(incident.blame(), incident.group(), &v1::Blame::group);
+        own != incident.blame().end()) {
+      incident.set_cause(own->cause());
+      *incident.mutable_culprit() = own->culprit();
+    }
+    table += fmt::format(kRow, printable(incident.id()), local_time(incident.start_time()), loop_label(incident), width,
+                         duration(incident.duration_seconds()), printable(incident.state()),
+                         grouped(incident.repeats()), group_total(incident), duration(incident.group_longest_seconds()),
+                         cause_word(incident), incident.has_culprit() ? place(incident.culprit()) : "-");
   }
   return table;
 }

@@ -1,7 +1,5 @@
 #include "loopcore/node/held_values.h"
 
-#include "loopcore/probe/own_memory.h"
-
 namespace loopcore::node {
 namespace {
 
@@ -32,11 +30,6 @@ Tagged HeldValues::take_shape() const {
   // Hash tables share their maps, whatever is in them.
   const bool is_hash_table = is_object(object[kProperties]) && *words_of(object[kProperties]) == hash_table_map_;
   return is_hash_table ? 0 : *object;
-}
-
-Tagged HeldValues::read_from_outside(Held place) const {
-  return HeapReader::element(read_own<Tagged>(reinterpret_cast<std::uintptr_t>(array_.get())),
-                             static_cast<unsigned>(place));
 }
 
 }  // namespace loopcore::node

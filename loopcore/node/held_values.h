@@ -3,7 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "loopcore/node/heap_reader.h"
+#include "loopcore/node/heap_objects.h"
+#include "loopcore/node/v8_api.h"
 
 namespace loopcore::node {
 
@@ -42,8 +43,14 @@ class HeldValues {
   /// kind. Zero where nothing of the sort is known.
   [[nodiscard]] Tagged take_shape() const;
 
-  /// On any thread.
-  [[nodiscard]] Tagged read_from_outside(Held place) const;
+  /// Reads through the kernel: on any thread, in a signal handler, and after the array is gone. All is empty by
+  /// default.
+  struct Outside {
+    std::uintptr_t handle = 0;
+
+    Tagged operator[](Held place) const { return element(read_own<Tagged>(handle), static_cast<unsigned>(place)); }
+  };
+  [[nodiscard]] Outside outside() const { return {reinterpret_cast<std::uintptr_t>(array_.get())}; }
 
  private:
   static Tagged* words_of(Tagged object) {

@@ -57,8 +57,9 @@ NodeProbe::~NodeProbe() {
 NodeProbe* NodeProbe::of_this_thread() { return on_this_thread; }
 
 void NodeProbe::start_sampling(napi_value landmark) {
-  sampler_.start(landmark);
+  sampler_.start(landmark, recorder_.is_nested());
   probe_.set_stack_source(&sampler_);
+  if (sampler_.heap() != nullptr) recorder_.set_open_call(sampler_.heap()->exit_frame_field());
 }
 
 void NodeProbe::write_time(Instant at) { exchange_.now_ms = static_cast<double>((at - attached_at_).count()) * 1e-6; }
@@ -76,7 +77,7 @@ void NodeProbe::timer_fires() {
   if (!recorder_.is_in(Phase::kTimers)) recorder_.enter(Phase::kTimers, at);
   recorder_.begin_callback(at);
   if (exchange_.due_ms >= 0)
-    recorder_.timer_fired(attached_at_ + from_ms(exchange_.due_ms), from_ms(exchange_.delay_ms));
+    recorder_.timer_fired(at, attached_at_ + from_ms(exchange_.due_ms), from_ms(exchange_.delay_ms));
 }
 
 /// V8 calls this for nested entries too.
@@ -126,12 +127,10 @@ void NodeProbe::release_finished_work() {
 
 void NodeProbe::on_gc_start(v8::Isolate* /*isolate*/, int type, int /*flags*/, void* self) {
   auto& probe = *static_cast<NodeProbe*>(self);
-  if (type != v8::kScavenge) {
-    probe.sampler_.forget_functions();
-    ++probe.full_gcs_;
-  }
+  if (type != v8::kScavenge) ++probe.full_gcs_;
+  probe.is_in_full_gc_ |= type != v8::kScavenge;
   if (probe.gc_depth_++ > 0) return;
-  probe.sampler_.gc_begins_or_ends();
+  probe.sampler_.gc_begins();
   probe.recorder_.begin_gc(probe.clock_.now());
 }
 
@@ -139,7 +138,7 @@ void NodeProbe::on_gc_end(v8::Isolate* /*isolate*/, int /*type*/, int /*flags*/,
   auto& probe = *static_cast<NodeProbe*>(self);
   if (probe.gc_depth_ == 0 || --probe.gc_depth_ > 0) return;
   probe.recorder_.end_gc(probe.clock_.now());
-  probe.sampler_.gc_begins_or_ends();
+  probe.sampler_.gc_ends(std::exchange(probe.is_in_full_gc_, false));
 }
 
 bool NodeProbe::name_running_callback(segment::Name& name) {
@@ -170,8 +169,9 @@ void NodeProbe::observe_parking(napi_value try_wait) {
 }
 
 bool NodeProbe::going_to_sleep() {
-  const Tagged* frame = gc_depth_ == 0 ? sampler_.heap()->own_exit_frame() : nullptr;
-  if (frame == nullptr) return false;
+  const auto* frame =
+      reinterpret_cast<const Tagged*>(*sampler_.heap()->exit_frame_field());  // NOLINT(performance-no-int-to-ptr)
+  if (frame == nullptr || gc_depth_ > 0) return false;
   const Tagged wait = (*held_)[Held::kAtomicsWait];
   if (callee_word_ != 0) return frame[callee_word_] == wait && probe_.park(first_referenced_timer());
   // The first two words are the caller's frame and the return address.

@@ -99,6 +99,7 @@ class NodeProbe final : private CallbackNamer, private SleepObserver {
 
   bool in_own_call_ = false;
   int gc_depth_ = 0;
+  bool is_in_full_gc_ = false;
   std::uint64_t full_gcs_ = 0;
   bool observes_sleeps_ = false;
   std::size_t callee_word_ = 0;  ///< Where a built-in's frame holds its function. Zero until a trial has shown it.

@@ -4,19 +4,14 @@
 #include <memory>
 #include <optional>
 
-#include "loopcore/node/heap_reader.h"
-#include "loopcore/node/held_values.h"
-#include "loopcore/node/source_maps.h"
+#include "loopcore/node/frame_namer.h"
+#include "loopcore/node/interrupts.h"
 #include "loopcore/probe/stack_source.h"
 
 namespace loopcore::node {
 
-/// Takes JavaScript stacks, with no signal.
-///
-/// It asks V8 for an interrupt, which running JavaScript serves within microseconds, with exact lines and inlined
-/// functions. If that is not served, the thread is in a native call, and its frames are read from outside. JavaScript
-/// serves an interrupt at the next call or loop, so while that is still unserved those frames have not changed. A
-/// built-in that returns too soon for that is noted as the interrupt is asked for, and put back into its stack.
+/// Takes JavaScript stacks at any instant. It calls nothing of V8 for that: the frames are walked while the thread
+/// stands still, in a signal handler or asleep, and the helper thread names them afterwards.
 class ScriptSampler final : public StackSource {
  public:
   /// Without `held`, no request is named.
@@ -26,74 +21,44 @@ class ScriptSampler final : public StackSource {
   ~ScriptSampler();
 
   // On the loop's thread.
-  void start(napi_value landmark);
+  void start(napi_value landmark, const bool& is_nested);
   /// Null if V8's heap cannot be read.
   [[nodiscard]] const HeapReader* heap() const { return shared_->heap ? &*shared_->heap : nullptr; }
   /// A self-test, for when a request has just been put into the held values.
   void check_request_handover();
-  void gc_begins_or_ends() { ++shared_->gc_epoch; }
-  /// When a GC may move or free old objects.
-  void forget_functions() { definitions_.clear(); }
+  void gc_begins() { ++shared_->gc_epoch; }
+  /// A full one may have moved or freed old objects.
+  void gc_ends(bool was_full);
 
-  bool ask() override;
-  void sample_now(const Outbox& outbox) override;
-  bool collect(const Outbox& outbox) override;
+  [[nodiscard]] bool can_read_frames() const override { return shared_->namer.has_value(); }
+  std::unique_ptr<HostFrames> new_frames() override;
+  void interrupt(const segment::SampleHeader* stack_for, const Outbox& outbox) override {
+    interrupts_.request(stack_for, outbox);
+  }
+  bool collect() override { return interrupts_.collect(); }
   [[nodiscard]] bool is_in_debugger(const Sleep& sleep) const override;
 
  private:
-  enum class Interrupt { kNone, kAsked, kServing, kServed };
-  struct Taken {
-    segment::ScriptStack stack;
-    std::size_t frames;
+  class Frames;
+  /// What samples use, which may outlive the sampler.
+  struct Shared : ScriptStackSender {
+    explicit Shared(v8::Isolate* isolate) : code(isolate) {}
 
-    [[nodiscard]] bool proves_request() const;
-    /// Leaves out the probe's own frames, and a request that the stack does not prove.
-    void finish(const segment::ScriptName& own_script);
-    void send(const Outbox& outbox) const { outbox.send(stack, -1, stack.frames.data() + frames); }
-  };
-  /// What errands use, which may outlive the sampler.
-  struct Shared {
+    CodeRanges code;
     std::optional<HeapReader> heap;
-    SourceMaps source_maps;
     std::atomic<std::uint32_t> gc_epoch{0};  ///< Odd during a pause.
-    segment::ScriptName own_script;
-    std::shared_ptr<Taken> during_gc;  ///< It waits for its interrupt.
+    std::atomic<std::uint32_t> full_gcs{0};
+    std::optional<FrameNamer> namer;  ///< Of the helper thread, like the next.
+    std::uint32_t named_after_gcs = 0;
   };
 
-  static void serve_interrupt(v8::Isolate* isolate, void* data);
-  void request_interrupt();
-  void take_exact_stack();
-  std::uint64_t definition_in(napi_value frame);
-  void mark_microtask_queue();
-  void read_from_outside();
-  void send_with_builtin();
-  void read_request(segment::ScriptStack& stack) const;
-  void send(const Taken& stack, const Outbox& outbox);
+  std::optional<CodePositions> calibrate_positions();
 
   napi_env env_;
   v8::Isolate* isolate_;
   segment::Segment& segment_;
-  const HeldValues* held_;
-  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
-
-  // Of the loop's thread.
-  bool has_marker_queued_ = false;
-  bool is_at_entry_ = false;        ///< The last interrupt was served as a function was being entered.
-  std::array<Tagged, 3> owners_{};  ///< Of its innermost frames.
-  std::map<Tagged, std::uint64_t> definitions_;
-
-  std::atomic<Interrupt> interrupt_{Interrupt::kNone};
-  std::unique_ptr<Taken> exact_;  ///< The loop's thread has it from kAsked until kServed.
-
-  // Of the helper thread.
-  std::uint64_t connection_ = 0;
-  std::uint64_t interrupts_ = 0;
-  std::optional<segment::ScriptFrame> builtin_;  ///< What was running when the last interrupt was asked for.
-  bool has_sent_ = false;
-  bool owes_sample_ = false;
-  bool was_in_native_code_ = false;
-  Instant asked_in_;
-  std::pair<Instant, std::uint64_t> last_outside_scripts_;
+  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>(isolate_);
+  Interrupts interrupts_{env_, isolate_, segment_, shared_};
 };
 
 }  // namespace loopcore::node

@@ -62,16 +62,11 @@ void SourceMaps::note(const segment::ScriptName& script, std::string url) {
   by_script_.try_emplace(std::string(script.view()), std::move(url));
 }
 
-bool SourceMaps::has_new() {
-  const std::lock_guard lock(mutex_);
-  return has_new_;
-}
-
 void SourceMaps::send_new(const Outbox& outbox) {
   std::vector<std::pair<std::string, std::string>> unsent;
   {
     const std::lock_guard lock(mutex_);
-    has_new_ = false;
+    if (!std::exchange(has_new_, false)) return;
     for (auto& [script, url] : by_script_) {
       if (!url.empty()) unsent.emplace_back(script, std::exchange(url, {}));
     }
@@ -79,9 +74,11 @@ void SourceMaps::send_new(const Outbox& outbox) {
   for (const auto& [script, url] : unsent) send_map(outbox, script, url);
 }
 
-void SourceMaps::forget() {
+bool SourceMaps::use_connection(std::uint64_t connection) {
   const std::lock_guard lock(mutex_);
+  if (std::exchange(connection_, connection) == connection) return false;
   by_script_.clear();
+  return true;
 }
 
 }  // namespace loopcore::node

@@ -16,15 +16,15 @@ class SourceMaps {
   /// `url` is that of the script's sourceMappingURL comment, or empty.
   void note(const segment::ScriptName& script, std::string url);
 
-  [[nodiscard]] bool has_new();
   /// For an errand: sends those that were noted since the last call. Only local files are opened.
   void send_new(const Outbox& outbox);
-  /// For a new connection, which has none of them.
-  void forget();
+  /// A new connection has none of them. True if they were forgotten for that.
+  bool use_connection(std::uint64_t connection);
 
  private:
   std::mutex mutex_;
   bool has_new_ = false;
+  std::uint64_t connection_ = 0;
   std::map<std::string, std::string, std::less<>> by_script_;  ///< The URL is kept only until the map is sent.
 };
 

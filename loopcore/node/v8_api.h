@@ -54,6 +54,23 @@ __attribute__((weak)) NewFunction new_function_with_data asm(
     "_ZN2v88Function3NewENS_5LocalINS_7ContextEEEPFvRKNS_20FunctionCallbackInfoINS_5ValueEEEENS1_INS_4DataEEEiNS_"
     "19ConstructorBehaviorENS_14SideEffectTypeE");
 
+const char* version() asm("_ZN2v82V810GetVersionEv");
+void get_code_range(Isolate*, std::uintptr_t* start, std::size_t* size) asm("_ZN2v87Isolate12GetCodeRangeEPPvPm");
+void get_builtins_range(Isolate*, std::uintptr_t* start,
+                        std::size_t* size) asm("_ZN2v87Isolate20GetEmbeddedCodeRangeEPPKvPm");
+
+// What V8 tells debuggers of its objects. Not every version has each of them.
+__attribute__((weak)) extern const int bytecode_type asm("v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE");
+__attribute__((weak)) extern const int bytecode_header asm("v8dbg_class_BytecodeArray__data__uintptr_t");
+__attribute__((weak)) extern const int code_type asm("v8dbg_type_Code__CODE_TYPE");
+__attribute__((weak)) extern const int code_header asm("v8dbg_class_Code__instruction_start__uintptr_t");
+__attribute__((weak)) extern const int code_wrapper asm("v8dbg_class_Code__wrapper__Tagged_CodeWrapper_");
+__attribute__((weak)) extern const int instructions_type asm("v8dbg_type_InstructionStream__INSTRUCTION_STREAM_TYPE");
+__attribute__((weak)) extern const int instructions_header asm(
+    "v8dbg_class_InstructionStream__instruction_start__uintptr_t");
+__attribute__((weak)) extern const int literals_index asm("v8dbg_DeoptimizationDataLiteralArrayIndex");
+__attribute__((weak)) extern const int inlined_calls_index asm("v8dbg_DeoptimizationDataInliningPositionsIndex");
+
 inline constexpr int kDetailedFrames = 127;
 /// Both from 0.
 struct Location {

@@ -9,16 +9,16 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <map>
 #include <memory>
 
 #include "loopcore/probe/attach_error.h"
 #include "loopcore/probe/helper_file.h"
-#include "loopcore/probe/running_stack.h"
 
 namespace loopcore {
 namespace {
 
-constexpr int kReconnectAfterMs = 1000;
+constexpr Nanos kReconnectAfter = std::chrono::seconds{1};
 
 // Never destroyed, because the helper thread runs on while the process exits.
 AgentLink* link = nullptr;
@@ -60,7 +60,6 @@ bool Outbox::send_bytes(std::span<const std::byte> message, int descriptor) cons
 }
 
 void Outbox::defer(Errand errand) { link->errands_.emplace_back(link->connection_, std::move(errand)); }
-bool Outbox::has_errands() { return !link->errands_.empty(); }
 
 void AgentLink::publish(Publication& publication, const ProcessDescription& process) {
   static const bool has_handlers =
@@ -82,7 +81,7 @@ void AgentLink::publish(Publication& publication, const ProcessDescription& proc
 
 void AgentLink::withdraw(Publication& publication) {
   const std::lock_guard lock(link_mutex);
-  publication.sampler.cancel();
+  publication.sampler.set_source(nullptr);
   if (link == nullptr) return;
   std::erase_if(link->entries_, [&](Entry entry) {
     if (entry.publication == &publication && !entry.offered && link->socket_.get() >= 0) ++link->unoffered_loops_;
@@ -92,7 +91,7 @@ void AgentLink::withdraw(Publication& publication) {
 
 void AgentLink::set_stack_source(Publication& publication, StackSource* source) {
   const std::lock_guard lock(link_mutex);
-  if (link != nullptr && source == nullptr) link->collect_stacks();
+  if (link != nullptr && source == nullptr) link->go_on_sampling();
   publication.sampler.set_source(source);
 }
 
@@ -117,7 +116,6 @@ void AgentLink::forget_in_child() {
       entry.publication->segment.make_private();
       entry.publication->sampler.forget_in_child();
     }
-    running_stack::forget_in_child();
     HelperFile::close_all_in_child();
     link = nullptr;
   }
@@ -157,26 +155,24 @@ void AgentLink::start_helper() {
 void AgentLink::keep_connected() {
   pthread_setname_np(pthread_self(), "loopscope");
   std::unique_lock lock(link_mutex);
-  const int idle_ms = hello_.runtime.view() == "node" ? -1 : kReconnectAfterMs;  // Node always ends with exit().
-  // How often it has looked for a stack since the last was asked for. One usually arrives within a millisecond, but one
-  // that is asked for during a native call only when that returns.
-  constexpr int kNoStackExpected = -1;
-  int looks = kNoStackExpected;
-  for (;;) {
+  const bool may_outlive_program = hello_.runtime.view() != "node";  // Node always ends with exit().
+  for (Instant sample_at = Instant::max();;) {
     pollfd agent{socket_.get(), POLLIN, 0};
     lock.unlock();
-    const int wait_ms = agent.fd < 0 ? kReconnectAfterMs : looks >= 0 ? 1 << std::min(looks / 6, 9) : idle_ms;
-    const bool is_quiet = poll(&agent, 1, wait_ms) == 0 && looks < 0;
+    const bool is_sampling = sample_at != Instant::max() && agent.fd >= 0;
+    const Nanos wait = is_sampling ? std::max(sample_at - now(), Nanos{0}) : kReconnectAfter;
+    const timespec limit{wait / std::chrono::seconds{1}, (wait % std::chrono::seconds{1}).count()};
+    const int ready = ppoll(&agent, 1, is_sampling || may_outlive_program || agent.fd < 0 ? &limit : nullptr, nullptr);
     lock.lock();  // Before any file is opened, so that a fork cannot inherit it.
-    if (is_quiet && idle_ms > 0 && is_the_last_thread()) return;
+    if (ready == 0 && !is_sampling && may_outlive_program && is_the_last_thread()) return;
     try {
-      looks = collect_stacks() ? std::clamp(looks + 1, 1, 64) : kNoStackExpected;
-      if (serve_request()) looks = 0;
+      if (ready != 0) serve_requests();
+      sample_at = go_on_sampling();
       run_errands(lock);
       // A lost connection is followed by a pause, so an agent that refuses this process is not flooded.
       if (agent.fd < 0 || socket_.get() >= 0) connect_and_offer();
     } catch (const std::exception&) {
-      looks = kNoStackExpected;  // Out of memory. This sample is lost, and the program is not.
+      sample_at = Instant::max();  // Out of memory. This sample is lost, and the program is not.
     }
   }
 }
@@ -220,33 +216,35 @@ void AgentLink::connect_and_offer() {
   }
 }
 
-/// True if it was for a sample.
-bool AgentLink::serve_request() {
-  const int socket = socket_.get();
-  if (socket < 0) return false;
-  segment::Request request{};
-  const ssize_t size = recv(socket, &request, sizeof request, MSG_DONTWAIT);
-  if (size < 0 && errno == EAGAIN) return false;
-  if (size != sizeof request) {
-    socket_.reset();
-    return false;
+/// Those that piled up while this thread could not run get one sample, not many of the same moment.
+void AgentLink::serve_requests() {
+  std::map<std::uint32_t, bool> follows;
+  for (int count = 0; count < 256 && socket_.get() >= 0; ++count) {
+    segment::Request request{};
+    const ssize_t size = recv(socket_.get(), &request, sizeof request, MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN) break;
+    if (size != sizeof request) return socket_.reset();
+    using enum segment::RequestKind;
+    if (request.kind == kSample || request.kind == kFollow) follows[request.loop_number] |= request.kind == kFollow;
+    Publication* publication = request.kind == kMeasureAcceptQueue ? find(request.loop_number) : nullptr;
+    if (publication != nullptr) measure_accept_queue(*publication);
   }
-  const bool must_be_now = request.kind == segment::RequestKind::kSampleNow;
-  const bool wants_stack = must_be_now || request.kind == segment::RequestKind::kSample;
-  for (const Entry entry : entries_) {
-    if (entry.publication->segment->identity.loop_number != request.loop_number) continue;
-    if (request.kind == segment::RequestKind::kMeasureAcceptQueue) measure_accept_queue(*entry.publication);
-    if (wants_stack) entry.publication->sampler.sample({connection_, true}, must_be_now);
+  for (const auto& [loop_number, is_followed] : follows) {
+    if (Publication* publication = find(loop_number)) publication->sampler.serve({connection_, true}, is_followed);
   }
-  return wants_stack;
 }
 
-/// True if a stack may still come.
-bool AgentLink::collect_stacks() {
-  const Outbox outbox{connection_, true};
-  bool is_pending = false;
-  for (const Entry entry : entries_) is_pending |= entry.publication->sampler.collect(outbox);
-  return is_pending;
+Publication* AgentLink::find(std::uint32_t loop_number) const {
+  const auto found =
+      std::ranges::find(entries_, loop_number, [](Entry it) { return it.publication->segment->identity.loop_number; });
+  return found != entries_.end() ? found->publication : nullptr;
+}
+
+/// Returns when that must next be done.
+Instant AgentLink::go_on_sampling() {
+  Instant next = Instant::max();
+  for (const Entry entry : entries_) next = std::min(next, entry.publication->sampler.go_on({connection_, true}));
+  return next;
 }
 
 }  // namespace loopcore

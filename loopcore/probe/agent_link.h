@@ -60,8 +60,9 @@ class AgentLink {
   void keep_connected();
   void run_errands(std::unique_lock<std::mutex>& lock);
   void connect_and_offer();
-  bool serve_request();
-  bool collect_stacks();
+  void serve_requests();
+  [[nodiscard]] Publication* find(std::uint32_t loop_number) const;
+  Instant go_on_sampling();
 
   AgentAddresses addresses_;
   segment::Hello hello_;

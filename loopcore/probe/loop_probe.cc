@@ -33,6 +33,7 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
   identity.is_main = gettid() == getpid() ? 1 : 0;
   identity.attached_at = segment().activity.latest()->since;
   identity.abilities = options.host_abilities;
+  recorder_.set_open_call(&nested_runs_);
   recorder_.queue(Queue::kReadyIo).set(0);
   if (uv::is_known(libuv_.uv_version())) {
     tracker_.emplace(libuv_, loop, recorder_, clock(), marks_callbacks_);
@@ -75,7 +76,7 @@ int LoopProbe::run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode
   if (probe == nullptr) return uv_run(&loop, mode);
   // Some programs run a loop again from one of its own callbacks.
   const bool is_nested = probe->is_running_;
-  const Phase outer_phase = probe->recorder_.phase();
+  if (is_nested) ++probe->nested_runs_;
   probe->set_running(true);
   probe->note_thread();
   probe->cover_new_work();
@@ -84,13 +85,11 @@ int LoopProbe::run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode
 
   probe = of(loop);
   if (probe == nullptr) return result;
-  const Instant at = probe->clock().now();
-  if (is_nested) {
-    probe->recorder_.enter(outer_phase, at);
-    probe->recorder_.begin_callback(at);
-  } else {
+  if (is_nested && probe->nested_runs_ > 0) --probe->nested_runs_;
+  probe->recorder_.check_nesting();
+  if (!is_nested) {
     probe->set_running(false);
-    probe->recorder_.leave(at);
+    probe->recorder_.leave(probe->clock().now());
   }
   return result;
 }
@@ -113,7 +112,7 @@ void LoopProbe::cover_new_work() {
 
 bool LoopProbe::park(Instant until) {
   const Instant at = clock().now();
-  if (!recorder_.is_busy() || until <= at) return false;
+  if (!recorder_.is_busy() || recorder_.is_nested() || until <= at) return false;
   if (handle_counter_) handle_counter_->take_if_affordable(at, tracker_->handles_closed());
   if (publication_.listeners.measure()) return false;
   recorder_.park(at, until);
@@ -150,6 +149,7 @@ void LoopProbe::start_markers() {
 int LoopProbe::observe_poll(const PollCall& call) {
   const bool is_first = !std::exchange(has_polled_, true);
   Instant at = clock().now();
+  recorder_.check_nesting();
   // With its idle-time metrics on, libuv looks before it waits. If it found nothing, that ended no iteration.
   if (is_first || has_run_callbacks_) recorder_.poll(at, !is_first);
 

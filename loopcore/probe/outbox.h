@@ -29,10 +29,8 @@ struct Outbox {
   }
   bool send_bytes(std::span<const std::byte> message, int descriptor) const;
 
-  // These two need link_mutex.
+  /// It needs link_mutex.
   static void defer(Errand errand);
-  /// If so, a stack that is sent now overtakes earlier ones.
-  static bool has_errands();
 };
 
 }  // namespace loopcore

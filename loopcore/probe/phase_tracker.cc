@@ -132,6 +132,7 @@ void PhaseTracker::cover_next_iteration() {
 }
 
 void PhaseTracker::before(Phase phase) {
+  recorder_.check_nesting();
   if (!marks_callbacks_ && recorder_.is_in(phase)) return;
   const Instant at = clock_.now();
   if (!recorder_.is_in(phase)) recorder_.enter(phase, at);
@@ -139,6 +140,7 @@ void PhaseTracker::before(Phase phase) {
 }
 
 void PhaseTracker::end_own_callback() {
+  recorder_.check_nesting();
   if (marks_callbacks_ && recorder_.in_callback()) recorder_.end_callback(clock_.now());
 }
 
@@ -151,6 +153,7 @@ void PhaseTracker::displace_started() {
 }
 
 void PhaseTracker::after_check() {
+  recorder_.check_nesting();
   std::int32_t closing = 0;
   for (uv_handle_t* handle = uv::first_closing(loop_); handle != nullptr; handle = uv::next_closing(*handle)) {
     displace(*handle, &wrapper);
@@ -210,12 +213,13 @@ void PhaseTracker::before_timer(uv_timer_t& timer) {
   before(Phase::kTimers);
   if (!marks_callbacks_) return;
   uv::TimerArming& last = uv::last_arming(timer);
-  recorder_.timer_fired(last.due, last.delay);
+  const Instant at = recorder_.is_nested() ? clock_.now() : recorder_.callback_since();
+  recorder_.timer_fired(at, last.due, last.delay);
   if (uv::repeat(timer) == 0ms) return;
   // libuv has just armed it again.
   last.arming = uv::arming(timer);
   last.delay = uv::repeat(timer);
-  last.due = recorder_.callback_since() + last.delay;
+  last.due = at + last.delay;
 }
 
 void PhaseTracker::after_timer() {

@@ -31,6 +31,7 @@ Recorder::Recorder(segment::Segment& segment, Instant at) : segment_(segment), n
 }
 
 void Recorder::enter(Phase phase, Instant at) {
+  if (is_nested_) return;
   settle_leaving(at);
   if (is_busy()) {
     end_phase(at);
@@ -41,6 +42,7 @@ void Recorder::enter(Phase phase, Instant at) {
 }
 
 void Recorder::poll(Instant at, bool again) {
+  if (is_nested_) return;
   settle_leaving(at);
   if (is_busy()) end_iteration(at);
   if (!again) ++activity_.iteration;
@@ -50,12 +52,14 @@ void Recorder::poll(Instant at, bool again) {
 }
 
 void Recorder::begin_wait(Instant at, Instant loop_time) {
+  if (is_nested_) return;
   before_wait_ = at - loop_time >= segment::kLateTimer ? past_callbacks_.largest_since(loop_time) : Obstacle{};
   end_phase(at);
   publish(State::kWaiting, at);
 }
 
 void Recorder::end_wait(Instant at) {
+  if (is_nested_) return;
   const Nanos waited = at - activity_.since;
   if (waited >= kLeastObstacle) past_phases_.add({at, waited, {}, 0, 0, ObstacleKind::kWait, Phase::kPoll, 0});
   begin_phase(Phase::kPoll, at);
@@ -81,6 +85,7 @@ void Recorder::unpark(Instant at) {
 }
 
 void Recorder::begin_callback(Instant at) {
+  if (is_nested_) return;
   end_callback(at);
   callback_since_ = at;
   segment_.progress.callback_since.store(at, kRelaxed);
@@ -88,7 +93,7 @@ void Recorder::begin_callback(Instant at) {
 }
 
 void Recorder::end_callback(Instant at) {
-  if (!in_callback()) return;
+  if (!in_callback() || is_nested_) return;
   const Nanos duration = at - callback_since_;
   segment_.callback_duration[phase_].observe(duration);
   segment::NameId name = 0;
@@ -108,10 +113,10 @@ void Recorder::end_callback(Instant at) {
   segment_.progress.callback_since.store({}, kRelaxed);
 }
 
-void Recorder::timer_fired(Instant due, Nanos delay) {
-  const Instant fired = callback_since_;
+void Recorder::timer_fired(Instant fired, Instant due, Nanos delay) {
   const Nanos lateness = std::max(fired - due, Nanos{0});
   segment_.timer_lateness.observe(lateness);
+  if (is_nested_) return;
   if (lateness >= segment::kLateTimer &&
       (late_timers_ < kLateTimersPerIteration || lateness > worst_lateness_ + worst_lateness_ / 4)) {
     ++late_timers_;
@@ -142,7 +147,7 @@ void Recorder::publish(State state, Instant at) {
 }
 
 void Recorder::perhaps_leave(Instant at) {
-  if (!is_busy()) return;
+  if (!is_busy() || is_nested_) return;
   end_callback(at);
   perhaps_left_ = at;
   segment_.activity.push(

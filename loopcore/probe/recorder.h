@@ -19,7 +19,13 @@ class Recorder {
   Recorder(segment::Segment& segment, Instant at);
 
   void set_namer(CallbackNamer* namer) { namer_ = namer; }
+  /// A word of the host's that is not zero while its code has called something which has yet to return.
+  void set_open_call(const std::uintptr_t* word) { open_call_ = word; }
+  /// For when libuv is at work. If a callback has run the loop again, it has still not returned, and what the inner run
+  /// does is a part of it. So nothing below begins or ends until this finds that call to be over.
+  void check_nesting() { is_nested_ = *open_call_ != 0; }
 
+  [[nodiscard]] const bool& is_nested() const { return is_nested_; }
   [[nodiscard]] bool is_busy() const { return activity_.state == segment::State::kBusy && perhaps_left_ == Instant{}; }
   [[nodiscard]] bool is_in(Phase phase) const { return phase_ == phase && is_busy(); }
   [[nodiscard]] bool in_callback() const { return callback_since_ != Instant{}; }
@@ -39,12 +45,15 @@ class Recorder {
   /// The rest of that callback is a new iteration.
   void unpark(Instant at);
   /// uv_run returns.
-  void leave(Instant at) { stop(segment::State::kOutside, at); }
+  void leave(Instant at) {
+    if (!is_nested_) stop(segment::State::kOutside, at);
+  }
   /// uv_run may be about to return. If the loop is back within moments, it did not, and its iteration goes on.
   void perhaps_leave(Instant at);
   /// The host may be half torn down, so it is asked for no name.
   void finish(Instant at) {
     namer_ = nullptr;
+    is_nested_ = false;
     stop(segment::State::kEnded, at);
   }
 
@@ -52,7 +61,7 @@ class Recorder {
   void begin_callback(Instant at);
   void end_callback(Instant at);
   /// The callback that has just begun belongs to a timer.
-  void timer_fired(Instant due, Nanos delay);
+  void timer_fired(Instant fired, Instant due, Nanos delay);
   [[nodiscard]] Instant callback_since() const { return callback_since_; }
   void begin_gc(Instant at) { segment_.progress.gc_since.store(at, std::memory_order_relaxed); }
   void end_gc(Instant at);
@@ -86,6 +95,10 @@ class Recorder {
   int late_timers_ = 0;
   Nanos worst_lateness_{};
   segment::Obstacle longest_callback_{};
+
+  static constexpr std::uintptr_t kNoCall = 0;
+  const std::uintptr_t* open_call_ = &kNoCall;
+  bool is_nested_ = false;
 
   CallbackNamer* namer_ = nullptr;
   NameTable names_;

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -11,47 +12,45 @@
 #include <ctime>
 #include <string>
 
-#include "loopcore/probe/own_memory.h"
-#include "loopcore/probe/stack_source.h"
+#include "loopcore/terms/descriptor.h"
 
-namespace loopcore::running_stack {
+namespace loopcore {
 namespace {
 
 using namespace std::chrono_literals;
 
 constexpr int kSignal = SIGURG;
-/// A thread that has not used the CPU for this long has gone to sleep, and gives way to another.
-constexpr Nanos kPatience = 100ms;
 
-/// `turn` holds the thread that is to be sampled, or one of these.
+/// A slot's `turn` holds the thread that is to be sampled, or one of these.
 constexpr pid_t kFree = 0;
 constexpr pid_t kCopying = -1;
 constexpr pid_t kCopied = -2;
 
-std::atomic<pid_t> turn{kFree};
-const segment::Segment* owner = nullptr;
-Instant asked_at;
-timer_t timer;
-Copy copy;
+/// A signal may arrive after its timer is gone, so it carries no pointer, and the handler looks here.
+struct Slot {
+  std::atomic<pid_t> turn{kFree};
+  const segment::Segment* segment = nullptr;
+  StackCopy* copy = nullptr;
+};
+std::array<Slot, 64> slots;
 
 void on_signal(int /*number*/, siginfo_t* /*info*/, void* context) {
-  if (pid_t self = gettid(); !turn.compare_exchange_strong(self, kCopying)) return;
   const int programs_error = errno;
-  copy.size = 0;
-  copy.is_unreadable = false;
-  if (const auto header = sample_header(*owner, segment::MessageKind::kNativeStack)) {
-    segment::NativeStack& stack = copy.stack;
-    stack.header = *header;
-    stack.pc = platform::read_registers(static_cast<ucontext_t*>(context)->uc_mcontext, stack.registers);
-    stack.has_all_registers = 1;
-    copy.size = read_own_memory(stack.registers[platform::kStackPointer], stack.bytes.data(), stack.bytes.size());
-    copy.is_unreadable = copy.size == 0;
+  const pid_t thread = gettid();
+  for (Slot& slot : slots) {
+    if (pid_t self = thread; slot.turn != thread || !slot.turn.compare_exchange_strong(self, kCopying)) continue;
+    if (const auto header = sample_header(*slot.segment, segment::MessageKind::kNativeStack)) {
+      segment::NativeStack& stack = slot.copy->native;
+      stack.header = *header;
+      stack.pc = platform::read_registers(static_cast<ucontext_t*>(context)->uc_mcontext, stack.registers);
+      stack.has_all_registers = 1;
+      slot.copy->take();
+    }
+    slot.turn = kCopied;
   }
   errno = programs_error;
-  turn = kCopied;
 }
 
-/// Looked at before each sample, since the program may take the signal at any time.
 bool has_the_signal() {
   struct sigaction present {};
   sigaction(kSignal, nullptr, &present);
@@ -73,55 +72,49 @@ bool may_be_blocked(pid_t thread) {
   return field == nullptr || (std::strtoull(field + std::strlen("SigBlk:"), nullptr, 16) >> (kSignal - 1U) & 1U) != 0;
 }
 
-void release() {
-  timer_delete(timer);
-  for (pid_t present = turn; present == kCopying || !turn.compare_exchange_weak(present, kFree); present = turn)
-    sched_yield();
-  owner = nullptr;
-}
-
 }  // namespace
 
-bool ask(pid_t thread, segment::Segment& segment) {
-  if (owner != nullptr && now() - asked_at < kPatience) return owner == &segment;
-  if (owner != nullptr) release();
-  const bool is_taken = may_be_blocked(thread) || !has_the_signal();
-  report_check(segment, segment::kSignalTaken, is_taken);
-  if (is_taken) return false;
+bool RunningStack::can_signal(pid_t thread) { return !may_be_blocked(thread) && has_the_signal(); }
 
+bool RunningStack::ask(pid_t thread, const segment::Segment& segment, std::shared_ptr<StackCopy> copy) {
+  auto* const slot = std::ranges::find_if(slots, [](const Slot& it) { return it.turn == kFree; });
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = kSignal;
   platform::set_thread(event, thread);
   // The kernel's name for a thread's CPU clock. pthread_getcpuclockid would need the thread to be still alive.
   const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3U | 6U);
-  if (timer_create(clock, &event, &timer) != 0) return false;
-  owner = &segment;
-  asked_at = now();
-  turn = thread;
+  if (slot == slots.end() || timer_create(clock, &event, &timer_) != 0) return false;
+  copy_ = std::move(copy);
+  slot_ = static_cast<std::size_t>(slot - slots.begin());
+  asked_at_ = now();
+  slot->segment = &segment;
+  slot->copy = copy_.get();
+  slot->turn = thread;
   // Not so short that it could be over before it is set. The kernel would then signal at once, even a sleeper.
   const itimerspec once{{}, {0, Nanos{200us}.count()}};
-  timer_settime(timer, 0, &once, nullptr);
+  timer_settime(timer_, 0, &once, nullptr);
   return true;
 }
 
-bool is_pending(const segment::Segment& segment) { return owner == &segment; }
-
-const Copy* collect(segment::Segment& segment) {
-  if (owner != &segment) return nullptr;
-  const bool is_copied = turn == kCopied;
-  if (is_copied) report_check(segment, segment::kUnreadableMemory, copy.is_unreadable);
-  if (is_copied || now() - asked_at >= kPatience) release();
-  return is_copied && copy.size > 0 ? &copy : nullptr;
+std::shared_ptr<StackCopy> RunningStack::collect() {
+  auto copied = copy_ && slots[slot_].turn == kCopied ? copy_ : nullptr;
+  if (copied) cancel();
+  return copied;
 }
 
-void cancel(const segment::Segment& segment) {
-  if (owner == &segment) release();
+void RunningStack::cancel() {
+  if (!copy_) return;
+  timer_delete(timer_);
+  std::atomic<pid_t>& turn = slots[slot_].turn;
+  for (pid_t present = turn; present == kCopying || !turn.compare_exchange_weak(present, kFree); present = turn)
+    sched_yield();
+  copy_.reset();
 }
 
-void forget_in_child() {
-  turn = kFree;
-  owner = nullptr;
+void RunningStack::forget_in_child() {
+  if (copy_) slots[slot_].turn = kFree;
+  copy_.reset();
 }
 
-}  // namespace loopcore::running_stack
+}  // namespace loopcore

@@ -1,37 +1,42 @@
 #pragma once
 
-// Copies the stack of a thread that is on the CPU, from a signal handler on that thread.
-//
-// The signal comes from a timer on the thread's own CPU clock, which stands still while the thread sleeps, so no wait
-// is cut short with EINTR. It is SIGURG, which is ignored by default and so harmless across exec. If the program
-// handles or blocks SIGURG, no stack is taken. The handler only copies: unwinding there could deadlock in malloc or the
-// loader.
-//
-// The process has one buffer, so loops take turns. All calls are made with the link's mutex held.
-
 #include <sys/types.h>
 
-#include <cstddef>
+#include <ctime>
 
-#include "loopcore/segment/layout.h"
-#include "loopcore/segment/samples.h"
+#include "loopcore/probe/stack_copy.h"
 
-namespace loopcore::running_stack {
+namespace loopcore {
 
-struct Copy {
-  segment::NativeStack stack;
-  std::size_t size;  ///< Of the bytes in use.
-  bool is_unreadable;
+/// Copies the stack of a thread that is on the CPU, from a signal handler on that thread.
+///
+/// The signal comes from a timer on the thread's own CPU clock, which stands still while the thread sleeps, so no wait
+/// is cut short with EINTR. The kernel looks at that timer at its next tick, which is an arbitrary instant to the
+/// program. The signal is SIGURG, which is ignored by default and so harmless across exec. The handler only copies:
+/// unwinding there could deadlock in malloc or the loader.
+///
+/// All calls are made with link_mutex held.
+class RunningStack {
+ public:
+  /// False if the program handles or blocks the signal. It may do so at any time.
+  static bool can_signal(pid_t thread);
+
+  /// False if it cannot be had now.
+  bool ask(pid_t thread, const segment::Segment& segment, std::shared_ptr<StackCopy> copy);
+  /// Zero unless it is waiting for the signal.
+  [[nodiscard]] Instant asked_at() const { return copy_ ? asked_at_ : Instant{}; }
+  /// Null until the handler has run. The header has no time if the loop was not busy then.
+  std::shared_ptr<StackCopy> collect();
+  /// Afterwards the handler no longer uses the segment or the copy.
+  void cancel();
+  /// Timers and threads are not inherited.
+  void forget_in_child();
+
+ private:
+  std::shared_ptr<StackCopy> copy_;
+  std::size_t slot_ = 0;
+  Instant asked_at_;
+  timer_t timer_{};
 };
 
-/// False if it cannot be had now.
-bool ask(pid_t thread, segment::Segment& segment);
-[[nodiscard]] bool is_pending(const segment::Segment& segment);
-/// Null until the handler has run. The copy holds until the next ask().
-const Copy* collect(segment::Segment& segment);
-/// Afterwards the handler no longer uses the segment.
-void cancel(const segment::Segment& segment);
-/// Timers and threads are not inherited.
-void forget_in_child();
-
-}  // namespace loopcore::running_stack
+}  // namespace loopcore

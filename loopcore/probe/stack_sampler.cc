@@ -1,27 +1,33 @@
 #include "loopcore/probe/stack_sampler.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <string>
-
-#include "loopcore/probe/module_files.h"
-#include "loopcore/probe/own_memory.h"
-#include "loopcore/probe/running_stack.h"
+#include <utility>
 
 namespace loopcore {
 namespace {
 
+using namespace std::chrono_literals;
 using segment::MessageKind;
-using segment::NativeStack;
+using segment::SampleHeader;
+using terms::Wait;
 
-void send_stack(std::shared_ptr<const NativeStack> stack, std::size_t size) {
-  Outbox::defer([stack = std::move(stack), size](const Outbox& outbox) {
-    send_modules(outbox, stack->pc,
-                 {reinterpret_cast<const std::uint64_t*>(stack->bytes.data()), size / sizeof(std::uint64_t)});
-    outbox.send(*stack, -1, stack->bytes.data() + size);
-  });
+/// A signal can come no more often than the kernel's tick, and this is the usual one.
+constexpr Nanos kLookEvery = 4ms;
+constexpr Nanos kFollowFor = 30ms;
+/// A thread that has not used the CPU for this long has gone to sleep, and may do anything with the signal by then.
+constexpr Nanos kWaitForSignal = 100ms;
+
+Wait wait_of(const Sleep& sleep, bool is_in_gc) {
+  constexpr std::array<std::int64_t, 7> kForMemory{-1,           SYS_mmap,    SYS_munmap, SYS_mremap,
+                                                   SYS_mprotect, SYS_madvise, SYS_brk};
+  if (std::ranges::count(kForMemory, sleep.system_call) > 0) return Wait::kPage;
+  return is_in_gc ? Wait::kCollector : Wait::kCall;
 }
 
 }  // namespace
@@ -55,51 +61,142 @@ std::optional<Sleep> StackSampler::read_sleep() {
   return sleep;
 }
 
-void StackSampler::sample(const Outbox& outbox, bool must_be_now) {
+void StackSampler::serve(const Outbox& outbox, bool follows) {
   if (thread_ != static_cast<pid_t>(segment_.progress.thread.load())) open_system_call_file();
-  const auto header = sample_header(segment_, MessageKind::kSampleReply);
+  auto header = sample_header(segment_, MessageKind::kSampleReply);
   if (!header) return;
+  if (follows) std::tie(followed_, followed_until_) = std::pair(header->iteration_since, header->at + kFollowFor);
+  header->requests = 1;
+  collect(outbox);
+  look(outbox, *header);
+}
+
+Instant StackSampler::go_on(const Outbox& outbox) {
+  collect(outbox);
+  const bool awaits_host = source_ != nullptr && source_->collect();
+  if (followed_until_ != Instant{} && now() >= last_look_ + kLookEvery) {
+    const auto header = sample_header(segment_, MessageKind::kSampleReply);
+    if (header && header->iteration_since == followed_ && header->at < followed_until_) {
+      look(outbox, *header);
+    } else {
+      followed_until_ = {};
+    }
+  }
+  if (followed_until_ != Instant{}) return last_look_ + kLookEvery;
+  const Instant asked_at = running_.asked_at();
+  if (!awaits_host && asked_at == Instant{}) return Instant::max();
+  return now() + (awaits_host ? kLookEvery : std::max(kLookEvery, now() - asked_at));
+}
+
+void StackSampler::look(const Outbox& outbox, SampleHeader header) {
+  // It does not stand for a gap in which none was taken. The agent asks less often as an iteration goes on.
+  const Nanos age = header.at - header.iteration_since;
+  header.weight = std::min({header.at - std::exchange(last_look_, header.at), age, std::max<Nanos>(30ms, age / 50)});
   const std::optional<Sleep> sleep = read_sleep();
+  if (sleep) header.wait = wait_of(*sleep, segment_.progress.gc_since.load() != Instant{});
   const bool is_in_debugger = sleep && source_ != nullptr && source_->is_in_debugger(*sleep);
-  outbox.send(segment::SampleReply{*header, sleep ? sleep->system_call : segment::SampleReply::kNone,
-                                   is_in_debugger ? 1U : 0U,
-                                   sleep && sleep->first_argument <= STDERR_FILENO ? sleep->first_argument : 0});
-
+  if (header.requests > 0) {
+    outbox.send(segment::SampleReply{header, sleep ? sleep->system_call : -1, is_in_debugger ? 1U : 0U,
+                                     sleep && sleep->first_argument <= STDERR_FILENO ? sleep->first_argument : 0});
+  }
   if (is_in_debugger) return;
-  if (source_ != nullptr && source_->ask()) {
-    if (must_be_now) source_->sample_now(outbox);
-  } else if (sleep) {
-    sample_sleeper(*sleep);
-  } else {
-    running_stack::ask(thread_, segment_);
-  }
+
+  if (needs_interrupt()) return source_->interrupt(&header, outbox);
+  sleep ? void(sample_from_outside(outbox, header, sleep)) : sample_running(outbox, header);
+  if (source_ != nullptr && header.requests > 0) source_->interrupt(nullptr, outbox);
 }
 
-void StackSampler::sample_sleeper(const Sleep& sleep) {
-  const auto header = sample_header(segment_, MessageKind::kNativeStack);
-  if (!header) return;
-  const auto stack = std::make_shared<NativeStack>();
-  stack->header = *header;
-  stack->pc = sleep.pc;
-  stack->registers[platform::kStackPointer] = sleep.stack_pointer;
-  const std::size_t size = read_own_memory(sleep.stack_pointer, stack->bytes.data(), stack->bytes.size());
-  report_check(segment_, segment::kUnreadableMemory, size == 0);
+/// If the host's code is running, and its frames cannot be read.
+bool StackSampler::needs_interrupt() const {
+  const segment::Progress& progress = segment_.progress;
+  const bool is_between_callbacks = (segment_.identity.abilities & segment::kCallbackTimes) != 0 &&
+                                    progress.phase != static_cast<std::uint64_t>(segment::Phase::kStartup) &&
+                                    progress.callback_since.load() == Instant{};
+  return source_ != nullptr && !source_->can_read_frames() && !is_between_callbacks;
+}
+
+void StackSampler::sample_running(const Outbox& outbox, const SampleHeader& header) {
+  const SampleHeader earlier = std::exchange(owed_, header);
+  owed_.requests += earlier.requests;
+  if (earlier.iteration_since == header.iteration_since) owed_.weight += earlier.weight;
+
+  const Instant asked_at = running_.asked_at();
+  if (asked_at != Instant{} && header.at - asked_at < 2 * kLookEvery) return;
+  const bool is_signal_taken = asked_at == Instant{} && !RunningStack::can_signal(thread_);
+  if (asked_at == Instant{} && !is_signal_taken && running_.ask(thread_, segment_, new_copy()))
+    return report_check(segment_, segment::kSignalTaken, false);
+
+  // The thread is waiting for a core, or is long in the kernel. Or it has blocked all signals, as it does to fork.
+  const bool is_taken = source_ != nullptr && sample_from_outside(outbox, owed_, std::nullopt);
+  if (!is_taken && asked_at != Instant{}) return;
+  if (!is_taken) report_check(segment_, segment::kSignalTaken, is_signal_taken);
+  if (!is_taken && source_ != nullptr) source_->interrupt(&owed_, outbox);
+  owed_ = {};
+}
+
+/// A thread that is not asleep has a stack that can be read only while the host's code is in a native call.
+bool StackSampler::sample_from_outside(const Outbox& outbox, const SampleHeader& header,
+                                       const std::optional<Sleep>& sleep) {
+  const auto copy = new_copy();
+  copy->native.header = header;
+  if (sleep) {
+    copy->native.pc = sleep->pc;
+    copy->native.registers[platform::kStackPointer] = sleep->stack_pointer;
+  }
+  copy->take();
+  if (sleep && !copy->has_host_frames) report_check(segment_, segment::kUnreadableMemory, copy->size == 0);
   const auto afterwards = sample_header(segment_, MessageKind::kNativeStack);
-  if (read_sleep() == sleep && afterwards && afterwards->iteration_since == header->iteration_since) {
-    send_stack(stack, size);
-  }
+  const bool is_sound = afterwards && afterwards->iteration_since == header.iteration_since &&
+                        (sleep ? read_sleep() == sleep : copy->has_host_frames) &&
+                        (!copy->has_host_frames || copy->host->is_unchanged(copy->native));
+  if (is_sound) send(outbox, copy);
+  return is_sound;
 }
 
-bool StackSampler::collect(const Outbox& outbox) {
-  if (const running_stack::Copy* copy = running_stack::collect(segment_))
-    send_stack(std::make_shared<NativeStack>(copy->stack), copy->size);
-  const bool host_is_pending = source_ != nullptr && source_->collect(outbox);
-  return host_is_pending || running_stack::is_pending(segment_);
+void StackSampler::collect(const Outbox& outbox) {
+  const auto copy = running_.collect();
+  if (!copy && (running_.asked_at() == Instant{} || now() - running_.asked_at() < kWaitForSignal)) return;
+  const SampleHeader owed = std::exchange(owed_, {});
+  if (!copy) return running_.cancel();
+
+  SampleHeader& header = copy->native.header;
+  if (header.at == Instant{}) return;
+  if (!copy->has_host_frames) report_check(segment_, segment::kUnreadableMemory, copy->size == 0);
+  // One that comes after its iteration is over counts for nothing there.
+  if (header.iteration_since == owed.iteration_since) header.weight = owed.weight;
+  header.requests = owed.requests;
+  if (header.weight > 0ns || header.requests > 0) send(outbox, copy);
 }
 
-void StackSampler::cancel() {
-  running_stack::cancel(segment_);
-  source_ = nullptr;
+std::shared_ptr<StackCopy> StackSampler::new_copy() const {
+  return std::make_shared<StackCopy>(source_ != nullptr && source_->can_read_frames() ? source_->new_frames()
+                                                                                      : nullptr);
+}
+
+void StackSampler::send(const Outbox& outbox, std::shared_ptr<StackCopy> copy) {
+  constexpr Nanos kWorthNativeStack = 15ms;
+  const SampleHeader& header = copy->native.header;
+  auto& [since, iteration, callbacks] = outside_host_;
+  const std::uint64_t callbacks_now = segment_.progress.callbacks;
+  if (copy->has_host_frames || since == Instant{} || iteration != header.iteration_since || callbacks != callbacks_now)
+    outside_host_ = {copy->has_host_frames ? Instant{} : header.at, header.iteration_since, callbacks_now};
+
+  // A native stack makes the agent load the host's symbols, which is slow. A moment between two callbacks is not worth
+  // that, and nor is start-up.
+  const bool is_starting = segment_.progress.phase == static_cast<std::uint64_t>(segment::Phase::kStartup);
+  if (source_ != nullptr && !copy->has_host_frames && (is_starting || header.at - since < kWorthNativeStack))
+    return send_unexplained(outbox, header);
+  Outbox::defer([copy = std::move(copy)](const Outbox& unlocked) { copy->send(unlocked); });
+}
+
+void StackSampler::set_source(StackSource* source) {
+  running_.cancel();
+  source_ = source;
+}
+
+void StackSampler::forget_in_child() {
+  system_call_file_.reset();
+  running_.forget_in_child();
 }
 
 }  // namespace loopcore

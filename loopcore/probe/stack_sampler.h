@@ -5,36 +5,51 @@
 #include <optional>
 
 #include "loopcore/probe/guest_descriptor.h"
-#include "loopcore/probe/stack_source.h"
+#include "loopcore/probe/running_stack.h"
 
 namespace loopcore {
 
 /// Takes one loop's stack when the agent asks. Its methods are called with link_mutex held.
 ///
-/// A sleeping thread is never signalled: its stack is copied from outside, and the copy is dropped if it woke
-/// meanwhile.
+/// Each look at the thread stands for the time since the last. A sleeping thread is never signalled: its stack is
+/// copied from outside, and the copy is dropped if it woke meanwhile. For a running one that time goes to the next
+/// signal.
 class StackSampler {
  public:
   /// On the loop's thread.
   explicit StackSampler(segment::Segment& segment);
 
-  void set_source(StackSource* source) { source_ = source; }
-  void sample(const Outbox& outbox, bool must_be_now);
-  /// Sends the stacks that have arrived since. True if one may still come.
-  bool collect(const Outbox& outbox);
-  /// Before the segment goes.
-  void cancel();
-  void forget_in_child() { system_call_file_.reset(); }
+  /// Afterwards nothing uses the earlier source.
+  void set_source(StackSource* source);
+  void serve(const Outbox& outbox, bool follows);
+  /// Sends the stacks that have arrived, and looks again if that is due. Returns when it must next be called.
+  Instant go_on(const Outbox& outbox);
+  void forget_in_child();
 
  private:
   void open_system_call_file();
   std::optional<Sleep> read_sleep();
-  void sample_sleeper(const Sleep& sleep);
+  void look(const Outbox& outbox, segment::SampleHeader header);
+  void sample_running(const Outbox& outbox, const segment::SampleHeader& header);
+  bool sample_from_outside(const Outbox& outbox, const segment::SampleHeader& header,
+                           const std::optional<Sleep>& sleep);
+  void collect(const Outbox& outbox);
+  [[nodiscard]] std::shared_ptr<StackCopy> new_copy() const;
+  [[nodiscard]] bool needs_interrupt() const;
+  void send(const Outbox& outbox, std::shared_ptr<StackCopy> copy);
 
   segment::Segment& segment_;
   StackSource* source_ = nullptr;
   pid_t thread_ = 0;
   GuestDescriptor system_call_file_;
+  RunningStack running_;
+  segment::SampleHeader owed_{};  ///< What the looks that found the thread running add up to, until it has a stack.
+
+  Instant last_look_;
+  Instant followed_;  ///< The start of an iteration.
+  Instant followed_until_;
+  /// Since when no sample has had the host's frames, with the iteration and its count of callbacks.
+  std::tuple<Instant, Instant, std::uint64_t> outside_host_;
 };
 
 }  // namespace loopcore

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "loopcore/probe/outbox.h"
@@ -31,6 +32,12 @@ inline std::optional<segment::SampleHeader> sample_header(const segment::Segment
   return segment::SampleHeader{kind, segment.identity.loop_number, activity.since, at};
 }
 
+/// For time that has no stack, so that the stacks of the rest do not seem to be all.
+inline void send_unexplained(const Outbox& outbox, segment::SampleHeader header) {
+  header.kind = segment::MessageKind::kScriptStack;
+  outbox.send(header);
+}
+
 inline void report_check(segment::Segment& segment, segment::FailedCheck check, bool has_failed) {
   if (has_failed) {
     segment.failed_checks |= check;
@@ -39,16 +46,31 @@ inline void report_check(segment::Segment& segment, segment::FailedCheck check, 
   }
 }
 
-/// A host's own way of taking stacks. The helper thread calls it with link_mutex held, and never waits for the loop's
+/// One sample's frames of a host's own code.
+class HostFrames {
+ public:
+  virtual ~HostFrames() = default;
+
+  /// From the thread's registers, while it stands still. False if there are none. It is safe in a signal handler.
+  virtual bool read(const segment::NativeStack& thread) = 0;
+  /// For a thread that may have moved on during read().
+  [[nodiscard]] virtual bool is_unchanged(const segment::NativeStack& thread) const = 0;
+  /// Where on the stack the native call that they have made begins, or zero.
+  [[nodiscard]] virtual std::uintptr_t native_until() const = 0;
+  /// For an errand.
+  virtual void send(const Outbox& outbox, const segment::SampleHeader& header) = 0;
+};
+
+/// A host that runs code of its own. The helper thread calls it with link_mutex held, and never waits for the loop's
 /// thread.
 class StackSource {
  public:
-  /// Asks for one. False if the host's code is not running, so that only a native stack can say anything.
-  virtual bool ask() = 0;
-  /// Follows ask() if the stack must be of this moment, even though a short native call is holding up the answer.
-  virtual void sample_now(const Outbox& outbox) = 0;
+  [[nodiscard]] virtual bool can_read_frames() const = 0;
+  virtual std::unique_ptr<HostFrames> new_frames() = 0;
+  /// Has the host look at its own queues when it next can. With a header, it takes a stack there too.
+  virtual void interrupt(const segment::SampleHeader* stack_for, const Outbox& outbox) = 0;
   /// Sends what has come of that. True if something may still come.
-  virtual bool collect(const Outbox& outbox) = 0;
+  virtual bool collect() = 0;
   [[nodiscard]] virtual bool is_in_debugger(const Sleep& sleep) const = 0;
 
  protected:

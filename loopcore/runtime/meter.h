@@ -51,7 +51,7 @@ class Meter final : private CallbackNamer {
   void timer_fired(const Origin& origin, Instant due, Nanos delay) {
     if (!probe_) return;
     name_ = origin;
-    probe_->recorder().timer_fired(due, delay);
+    probe_->recorder().timer_fired(probe_->recorder().callback_since(), due, delay);
   }
 
   void set_depth(Queue queue, std::size_t depth) {

@@ -85,8 +85,7 @@ enum class RequestKind : std::uint32_t {
   kContinue,  ///< An Offer was read, so the socket has room again.
   kMeasureAcceptQueue,
   kSample,
-  /// A sample of a loop that is moving on, so that it counts only if it is of this very moment.
-  kSampleNow,
+  kFollow,  ///< Likewise, and more samples of the same iteration follow for as long as this is repeated.
 };
 
 struct Request {

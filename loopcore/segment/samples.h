@@ -8,7 +8,7 @@
 
 #include "loopcore/segment/text.h"
 #include "loopcore/terms/platform.h"
-#include "loopcore/terms/time.h"
+#include "loopcore/terms/terms.h"
 
 namespace loopcore::segment {
 
@@ -19,7 +19,8 @@ enum class MessageKind : std::uint32_t {
   kSourceMap,
   kSampleReply,
   kScriptStack,
-  kNativeStack
+  kNativeStack,
+  kNativePart  ///< The NativeStack of a call from the ScriptStack that follows, which has the same time.
 };
 
 /// With a segment's memfd (kOffer), or with the process's /proc/self/task (kTasks). Through that folder the agent sees
@@ -53,40 +54,45 @@ struct SampleHeader {
   std::uint32_t loop_number;
   Instant iteration_since;  ///< Activity::since, which tells one stall from the next.
   Instant at;
+  Nanos weight{};              ///< The time of that iteration which it stands for.
+  std::uint32_t requests = 0;  ///< How many of the agent's it answers.
+  terms::Wait wait = terms::Wait::kNone;
 };
 
-/// The immediate answer to each kSample or kSampleNow request, if the loop is busy. A stack follows if one can be had.
+/// The immediate answer to each request for a sample, if the loop is busy. A stack follows if one can be had.
 struct SampleReply {
-  static constexpr std::int64_t kNone = -1;
   SampleHeader header;
-  std::int64_t system_call = kNone;  ///< The one that the thread is asleep in.
+  std::int64_t system_call = -1;  ///< The one that the thread is asleep in.
   std::uint64_t is_in_debugger = 0;
   std::uint64_t first_argument = 0;  ///< Of that call, if it is 1 or 2: stdout or stderr.
 };
 
-struct ScriptFrame {
-  Text<96> function;
-  ScriptName file;
-  std::uint32_t line;  ///< These count from 1.
-  std::uint32_t column;
-  std::uint64_t line_is_definition;
-  std::uint64_t definition;  ///< Where the function begins, as an offset into its script plus one. Zero is unknown.
-};
+/// A line of this many characters or more was not written by hand.
+inline constexpr std::uint32_t kMinifiedLine = 300;
 
-/// The packet ends after the last frame in use. The innermost comes first.
-struct ScriptStack {
-  static constexpr std::size_t kMostFrames = 128;
-  enum class Precision : std::uint64_t {
-    kExact,
-    /// Taken during a native call: inlined functions are missing, and a line may be only the definition's.
-    kFunctions,
-    /// Exact, but taken after the native call of a kFunctions sample returned. It tells a line, and is no sample.
-    kAfterwards,
+struct ScriptFrame {
+  /// These count from 1, and zero is unknown.
+  struct Position {
+    std::uint32_t line;
+    std::uint32_t column;
   };
 
+  Text<96> function;
+  ScriptName file;
+  Position running;
+  Position defined;
+  std::uint32_t definition;  ///< The same, as an offset into its script plus one.
+  std::uint8_t line_is_definition;
+  std::uint8_t is_defined_at_name;  ///< So a source map may have its original name there.
+  std::uint8_t is_minified;
+  std::uint8_t unused;
+};
+
+/// The packet ends after the last frame in use. The innermost comes first. With none, its time is unexplained.
+struct ScriptStack {
+  static constexpr std::size_t kMostFrames = 128;
+
   SampleHeader header;
-  Precision precision;
-  std::uint64_t interrupt;  ///< The same for the kFunctions samples of one native call and their kAfterwards.
   // The HTTP request that is being served, where that is certain.
   Text<16> method;
   Text<256> path;

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <link.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -24,6 +25,12 @@ inline constexpr bool kIsX86 = true;
 inline constexpr std::size_t kFramePointer = 6;
 inline constexpr std::size_t kStackPointer = 7;
 inline constexpr std::size_t kProgramCounter = 16;
+// Where V8's interpreter keeps its place.
+inline constexpr std::size_t kV8Bytecode = 12;
+inline constexpr std::size_t kV8BytecodeOffset = 9;
+
+/// Zero where a call leaves its return address on the stack.
+constexpr std::uint64_t link_register(const Registers& /*registers*/) { return 0; }
 
 constexpr bool is_import(std::uint64_t type) { return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT; }
 
@@ -42,6 +49,10 @@ inline constexpr bool kIsX86 = false;
 inline constexpr std::size_t kFramePointer = 29;
 inline constexpr std::size_t kStackPointer = 31;
 inline constexpr std::size_t kProgramCounter = 32;
+inline constexpr std::size_t kV8Bytecode = 20;
+inline constexpr std::size_t kV8BytecodeOffset = 19;
+
+constexpr std::uint64_t link_register(const Registers& registers) { return registers[30]; }
 
 constexpr bool is_import(std::uint64_t type) { return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT; }
 
@@ -63,6 +74,12 @@ inline std::pair<const void*, const void*> extent_of_module(void* address) {
   dl_find_object module{};
   if (_dl_find_object(address, &module) != 0) return {};
   return {module.dlfo_map_start, module.dlfo_map_end};
+}
+
+/// Null if there is none. It holds until that library is unloaded.
+inline const char* path_of_module(void* address) {
+  dl_find_object module{};
+  return _dl_find_object(address, &module) == 0 ? module.dlfo_link_map->l_name : nullptr;
 }
 
 }  // namespace loopcore::platform

@@ -77,6 +77,14 @@ enum FailedCheck : std::uint32_t {
   kUnknownDebugger = 1U << 6U,     ///< Node lacks the function in which it waits for a debugger.
 };
 
+/// What a busy loop's thread is asleep for.
+enum class Wait : std::uint32_t {
+  kNone,       ///< It is running, or could be.
+  kCall,       ///< A system call of the program's.
+  kPage,       ///< The kernel is finding it memory, or reading a mapped file.
+  kCollector,  ///< The host's other threads, during a GC.
+};
+
 inline constexpr Nanos kDefaultStallThreshold = 100ms;
 /// Spans at least this long have a ring of their own, which time itself keeps from filling quickly, and a name.
 inline constexpr Nanos kLongSpan = 1ms;

@@ -51,7 +51,7 @@ void one_timer(benchmark::State& state) {
   for ([[maybe_unused]] const auto turn : state) {
     const Instant at = recording.next();
     recording.recorder.begin_callback(at);
-    recording.recorder.timer_fired(at - 500us, 1ms);
+    recording.recorder.timer_fired(at, at - 500us, 1ms);
     recording.recorder.end_callback(recording.next());
   }
 }

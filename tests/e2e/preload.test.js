@@ -129,14 +129,20 @@ test("BIND's named: each query is a poll callback", async (t) => {
   const resolver = new Resolver();
   resolver.setServers([`127.0.0.1:${port}`]);
   const before = await agent.scrape();
-  const QUERIES = 1000;
-  for (let i = 0; i < QUERIES; i++) assert.deepEqual(await resolver.resolve4(`host${i}.example.test`), ['127.0.0.7']);
+  const QUERIES = 60;
+  const callbacks = async () => (await agent.scrape()).sum('callback_duration_seconds_count', { phase: 'poll' });
+  for (let i = 0; i < QUERIES; i++) {
+    const earlier = await callbacks();
+    assert.deepEqual(await resolver.resolve4(`host${i}.example.test`), ['127.0.0.7']);
+    // A callback reads for as long as there are queries, so the next is sent only once it has returned.
+    await until(async () => (await callbacks()) > earlier, `a callback for query ${i}`);
+  }
   const after = await agent.scrape();
   const growth = (name, labels) => after.sum(name, labels) - before.sum(name, labels);
 
   assert.ok(after.all('loop_info', { service_name: 'named' }).length >= 2, 'a loop on each thread');
   assertLibuvUnderTest(after.all('loop_info')[0].labels.libuv_version);
-  assert.ok(growth('callback_duration_seconds_count', { phase: 'poll' }) >= QUERIES * 0.9);
+  assert.ok(growth('callback_duration_seconds_count', { phase: 'poll' }) >= QUERIES);
   assert.ok(growth('phase_duration_seconds_sum', { phase: 'poll' }) > growth('busy_seconds_total') / 2);
   assert.equal((await named.stop()).status, 0);
 });

@@ -64,6 +64,8 @@ TEST(Daemon, AStallReachesEveryOutputWhileScrapersAsk) {
     if (incident != nullptr && (*incident)->culprit && was_seen_blocked) is_blamed = true;
   };
   {
+    // It outlives the agent's threads. libuv closes descriptors behind TSan's back, which makes their reuse look racy.
+    std::optional<loopcore::Loop> watched;
     const AgentFolder folder(root);
     AgentLog log;
     const auto complain = [](const char* what, const std::string& why) { ADD_FAILURE() << what << ": " << why; };
@@ -78,9 +80,9 @@ TEST(Daemon, AStallReachesEveryOutputWhileScrapersAsk) {
           was_seen_blocked = true;
       }
     };
-    const std::array scrapers{std::jthread(scrape), std::jthread(scrape)};
-    loopcore::Loop loop;
+    loopcore::Loop& loop = watched.emplace();
     const auto timer = loop.set_timeout(1ms, [&] { sleep_until_blamed(is_blamed); });
+    const std::array scrapers{std::jthread(scrape), std::jthread(scrape)};
     loop.run();
   }
 

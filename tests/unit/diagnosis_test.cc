@@ -3,6 +3,7 @@
 #include "agent/diagnosis/causes.h"
 #include "agent/diagnosis/thread_times.h"
 #include "agent/profile/blame.h"
+#include "agent/profile/stack_table.h"
 
 namespace loopscope {
 namespace {
@@ -38,9 +39,20 @@ TEST(Verdict, ABriefStopDoesNotExcuseALongStall) {
 }
 
 TEST(Verdict, SleepNeedsItsSystemCall) {
-  EXPECT_EQ(verdict_if([](auto& it) { it.times.on_cpu = 50ms, it.times.asleep = 900ms, it.knows_system_call = true; }),
+  EXPECT_EQ(verdict_if([](auto& it) { it.times.on_cpu = 50ms, it.times.asleep = 900ms, it.blocked = 900ms; }),
             Cause::kBlockingCall);
   EXPECT_EQ(verdict_if([](auto& it) { it.times.on_cpu = 50ms, it.times.asleep = 900ms; }), Cause::kUnknown);
+}
+
+TEST(Verdict, WaitingForTheCollectorOrForAPageIsNoBlockingCall) {
+  const auto asleep = [](Nanos blocked, Nanos paging) {
+    return verdict_if([&](auto& it) {
+      it.times = {200ms, 750ms}, it.was_sampled = true, it.blocked = blocked, it.paging = paging;
+    });
+  };
+  EXPECT_EQ(asleep(700ms, 50ms), Cause::kBlockingCall);
+  EXPECT_EQ(asleep(50ms, 0ms), Cause::kCpu);
+  EXPECT_EQ(asleep(250ms, 500ms), Cause::kUnknown);
 }
 
 TEST(Verdict, GcMustBeMostOfIt) {
@@ -97,7 +109,7 @@ StackRef stack_of(std::string_view functions) {
 }
 
 void add(StackTally& tally, std::string_view functions, int samples) {
-  for (int i = 0; i < samples; ++i) tally.add({{}, stack_of(functions)}, 20ms);
+  for (int i = 0; i < samples; ++i) tally.add({{}, stack_of(functions), 20ms});
 }
 
 std::string culprit_of(const StackTally& tally, bool repetition = false) {
@@ -105,27 +117,28 @@ std::string culprit_of(const StackTally& tally, bool repetition = false) {
 }
 
 TEST(StackTally, TheCulpritIsTheDeepestOwnFrameInOverHalf) {
-  StackTally tally(interned);
+  StackTally tally;
   add(tally, "xyACM", 4);
   add(tally, "BCM", 4);
   add(tally, "M", 2);
-  add(tally, "", 50);
   EXPECT_EQ(culprit_of(tally), "C");
+  add(tally, "", 50);
+  EXPECT_EQ(culprit_of(tally), "");
   EXPECT_EQ(culprit_of(tally, true), "M");
 }
 
 TEST(StackTally, ADependencyIsBlamedOnlyWithoutOwnCode) {
-  StackTally alone(interned);
+  StackTally alone;
   add(alone, "xy", 5);
   EXPECT_EQ(culprit_of(alone), "x");
-  StackTally shared(interned);
+  StackTally shared;
   for (const char* stack : {"xA", "xB", "xC"}) add(shared, stack, 3);
   EXPECT_EQ(culprit_of(shared), "");
 }
 
 /// "A 40 B 30", in percent.
 std::string blame_of(std::initializer_list<std::pair<const char*, int>> stacks) {
-  StackTally tally(interned);
+  StackTally tally;
   for (const auto& [stack, samples] : stacks) add(tally, stack, samples);
   std::string text;
   for (const Blocker& it : blockers(tally, false)) {
@@ -155,7 +168,7 @@ TEST(Blame, OneSampleAmongOthersBlamesNothing) {
 
 TEST(StackTally, SharesHoldHoweverManyStacksThereAre) {
   std::mt19937 random(5);
-  StackTally tally(interned);
+  StackTally tally;
   for (int i = 0; i < 4000; ++i) {
     // The first thousand alone would blame E.
     std::string stack = i < 1000 ? "E" : "L";
@@ -182,7 +195,7 @@ TEST(Incident, ItsGroupIsWhatTheStoreOfTheFirstReleaseHas) {
                  1s,
                  Cause::kCpu};
   stall.culprit = Frame{std::make_shared<Function>(Function{"buildReport", "/srv/shop/server.js"}), 2};
-  EXPECT_EQ(group_of(stall), "3dffd08da5ccf97c");
+  EXPECT_EQ(group_of(stall, stall.culprit), "3dffd08da5ccf97c");
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ class RecorderTest : public testing::Test {
   segment::Obstacle fire_timer(Nanos lateness) {
     if (!recorder_.is_in(Phase::kTimers)) recorder_.enter(Phase::kTimers, at_);
     recorder_.begin_callback(at_);
-    recorder_.timer_fired(at_ - lateness, 100ms);
+    recorder_.timer_fired(at_, at_ - lateness, 100ms);
     return segment_->late_timers.latest().value_or(segment::LateTimer{}).delayed_by;
   }
 

@@ -8,14 +8,7 @@
 //   delays   the main script arms several delays, shortest first
 'use strict';
 
-/** A linear congruential generator. Returns integers below its argument. */
-function seeded(seed) {
-  let state = seed;
-  return (limit) => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    return Math.floor((state / 2 ** 32) * limit);
-  };
-}
+const { seeded } = require('./seeded');
 
 function generateProgram(random, { withAwait }) {
   const pick = (choices) => choices[random(choices.length)];

@@ -1,0 +1,73 @@
+#pragma once
+
+// Notes the JavaScript frames of a thread that stands still. It is safe in a signal handler, and keeps only what a
+// scavenge cannot move, so that the frames can be described later.
+
+#include <array>
+
+#include "loopcore/node/heap_reader.h"
+#include "loopcore/segment/samples.h"
+
+namespace loopcore::node {
+
+/// The words around a frame pointer.
+struct FrameSlots {
+  Tagged bytecode_offset;  ///< Of an interpreted frame.
+  Tagged bytecode;         ///< Of that, or of a baseline one.
+  Tagged argument_count;
+  Tagged function;
+  Tagged context_or_marker;  ///< An object in a JavaScript frame alone.
+  std::uintptr_t caller;
+  std::uintptr_t return_address;
+
+  static constexpr std::size_t kBelowPointer = 5 * kWord;
+  static FrameSlots at(std::uintptr_t pointer) { return read_own<FrameSlots>(pointer - kBelowPointer); }
+};
+
+/// Where V8's own machine code is.
+class CodeRanges {
+ public:
+  explicit CodeRanges(v8::Isolate* isolate);
+
+  /// By one of its compilers, while the program ran.
+  [[nodiscard]] bool is_compiled(std::uintptr_t pc) const { return pc - compiled_ < compiled_size_ && !is_builtin(pc); }
+  /// The interpreter is among them.
+  [[nodiscard]] bool is_builtin(std::uintptr_t pc) const { return pc - builtins_ < builtins_size_; }
+
+ private:
+  std::uintptr_t compiled_ = 0;
+  std::size_t compiled_size_ = 0;
+  std::uintptr_t builtins_ = 0;
+  std::size_t builtins_size_ = 0;
+};
+
+struct WalkedFrame {
+  std::uintptr_t pc;  ///< Within the instruction that is running, which in a caller is its call.
+  Tagged shared;
+  Tagged bytecode;
+  std::int64_t bytecode_offset;  ///< From `bytecode`, as the interpreter counts.
+
+  bool operator==(const WalkedFrame&) const = default;
+};
+
+struct WalkedStack {
+  /// The innermost first.
+  std::array<WalkedFrame, segment::ScriptStack::kMostFrames> frames{};
+  std::size_t count = 0;
+
+  std::uintptr_t exit_frame = 0;
+  Tagged exit_callee = 0;  ///< What was called through that, if the frame says.
+  /// How many frames of built-ins and of C++ are inside the first of `frames`. With none, the pc may be of a callee
+  /// that has no frame, and the first frame's own is then among `return_addresses`.
+  std::size_t frames_inside = 0;
+  std::array<std::uintptr_t, 4> return_addresses{};
+
+  /// Without all registers, the thread must be in C++.
+  void walk(const segment::NativeStack& thread, const HeapReader& heap, const CodeRanges& code);
+  bool operator==(const WalkedStack&) const = default;
+
+ private:
+  bool find_return_addresses(const segment::NativeStack& thread, const CodeRanges& code);
+};
+
+}  // namespace loopcore::node

@@ -1,0 +1,58 @@
+#include "loopcore/probe/stack_copy.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "loopcore/probe/module_files.h"
+#include "loopcore/probe/own_memory.h"
+
+namespace loopcore {
+namespace {
+
+bool is_in_addon(std::uint64_t address) {
+  const char* found = platform::path_of_module(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  if (found == nullptr) return false;
+  // Through the kernel, since a worker that ends unloads its addons.
+  std::array<char, 1024> bytes{};
+  read_own_memory(reinterpret_cast<std::uintptr_t>(found), bytes.data(), bytes.size() - 1);
+  const std::string_view path = bytes.data();
+  return path.ends_with(".node") && !path.ends_with("/loopscope.node");
+}
+
+/// How many of the words lead to the outermost frame of an addon. The host's own native code says nothing that the
+/// name of the call does not, and its symbols are slow to load.
+std::size_t words_to_addon(std::uint64_t pc, std::span<const std::uint64_t> words) {
+  constexpr std::size_t kWordsOfGlue = 128;
+  for (std::size_t count = words.size(); count > 0 && words.size() - count < kWordsOfGlue; --count) {
+    if (is_in_addon(words[count - 1])) return count;
+  }
+  return is_in_addon(pc) ? words.size() : 0;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
+StackCopy::StackCopy(std::unique_ptr<HostFrames> frames) : host(std::move(frames)) {
+  std::memset(static_cast<void*>(&native), 0, offsetof(segment::NativeStack, bytes));
+}
+
+void StackCopy::take() {
+  const std::uintptr_t top = native.registers[platform::kStackPointer];
+  has_host_frames = host && host->read(native);
+  std::size_t wanted = native.bytes.size();
+  if (has_host_frames) wanted = host->native_until() - top <= wanted ? host->native_until() - top : 0;
+  size = top != 0 && wanted > 0 ? read_own_memory(top, native.bytes.data(), wanted) : 0;
+}
+
+void StackCopy::send(const Outbox& outbox) {
+  std::span words(reinterpret_cast<const std::uint64_t*>(native.bytes.data()), size / sizeof(std::uint64_t));
+  if (has_host_frames && !words.empty()) words = words.first(words_to_addon(native.pc, words));
+  native.header.kind = has_host_frames ? segment::MessageKind::kNativePart : segment::MessageKind::kNativeStack;
+  if (!words.empty()) {
+    send_modules(outbox, native.pc, words);
+    outbox.send(native, -1, words.data() + words.size());
+  }
+  if (has_host_frames) host->send(outbox, native.header);
+}
+
+}  // namespace loopcore
