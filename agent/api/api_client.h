@@ -3,8 +3,9 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <stdexcept>
+#include <stop_token>
 
+#include "agent/core/loop.h"
 #include "loopscope/v1/service.pb.h"
 
 namespace loopscope {
@@ -13,24 +14,21 @@ namespace loopscope {
 class ApiClient {
  public:
   explicit ApiClient(const std::filesystem::path& folder);
-  ApiClient(const ApiClient&) = delete;
-  ApiClient& operator=(const ApiClient&) = delete;
-  ~ApiClient();
 
-  v1::ListLoopsResponse list_loops(const v1::ListLoopsRequest& request);
+  v1::ListLoopsResponse list_loops(const LoopFilter& which);
+  std::vector<v1::Loop> attached_loops(const LoopFilter& which);
   v1::ListIncidentsResponse list_incidents(const v1::ListIncidentsRequest& request);
   v1::Incident get_incident(const std::string& id);
 
-  /// These run until cancel_stream(). A client can run one stream in its life.
-  void stream_spans(const v1::StreamSpansRequest& request,
-                    const std::function<void(const v1::StreamSpansResponse&)>& receive);
-  void stream_stacks(const v1::ListLoopsRequest& request, const std::function<void(const v1::ProfileReport&)>& receive);
-  /// From any thread, even before the stream has begun.
-  void cancel_stream();
+  /// These run until another thread says stop, which it may do before they have begun.
+  void stream_spans(const LoopFilter& which, Nanos min_duration,
+                    const std::function<void(const v1::StreamSpansResponse&)>& receive, std::stop_token stop = {});
+  void stream_stacks(const LoopFilter& which, const std::function<void(const v1::ProfileReport&)>& receive,
+                     std::stop_token stop);
 
  private:
   struct Connection;  // Keeps gRPC's headers out of this one.
-  std::unique_ptr<Connection> connection_;
+  std::shared_ptr<const Connection> connection_;
 };
 
 }  // namespace loopscope

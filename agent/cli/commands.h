@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "agent/cli/settings.h"
+#include "agent/core/loop.h"
+#include "agent/core/names.h"
 #include "agent/launch/launch.h"
 
 namespace loopscope {
@@ -21,6 +23,10 @@ void print(std::string_view text);
 
 /// $XDG_STATE_HOME/loopscope, or ~/.local/state/loopscope.
 std::filesystem::path default_state_folder();
+
+/// The folder in which an agent answers on `socket_name`: the chosen one or, with none chosen, a default one.
+/// Throws, with a message that says what is wrong and what to do.
+std::filesystem::path find_agent(const std::filesystem::path& chosen, const char* socket_name);
 
 struct AgentOptions {
   std::filesystem::path folder;  ///< Empty for the default, here and below.
@@ -49,11 +55,9 @@ struct ExecOptions {
 };
 int exec_command(const ExecOptions& options);
 
-/// Which loops of which agent. An empty name matches all.
-struct LoopChoice {
+/// Which loops of which agent.
+struct LoopChoice : LoopFilter {
   std::filesystem::path folder;
-  std::string service_name;
-  std::string loop;
 };
 
 struct TailOptions {

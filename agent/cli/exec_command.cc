@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 
 #include "agent/cli/commands.h"
-#include "agent/cli/find_agent.h"
-#include "agent/launch/launch.h"
 #include "loopcore/segment/handshake.h"
 
 namespace loopscope {

@@ -1,10 +1,9 @@
-#include "agent/cli/find_agent.h"
-
 #include <fmt/format.h>
 
 #include <cstring>
 #include <vector>
 
+#include "agent/cli/commands.h"
 #include "loopcore/segment/handshake.h"
 
 namespace loopscope {

@@ -2,8 +2,6 @@
 
 #include "agent/api/api_client.h"
 #include "agent/cli/commands.h"
-#include "agent/cli/find_agent.h"
-#include "agent/ingest/agent_folder.h"
 #include "agent/store/incident_database.h"
 
 namespace loopscope {

@@ -3,13 +3,11 @@
 #include <atomic>
 #include <map>
 
+#include "agent/api/api_client.h"
 #include "agent/api/messages.h"
 #include "agent/cli/commands.h"
-#include "agent/cli/find_agent.h"
 #include "agent/cli/output_file.h"
-#include "agent/cli/requests.h"
 #include "agent/cli/timed_stream.h"
-#include "agent/ingest/agent_folder.h"
 #include "agent/profile/blame.h"
 #include "agent/profile/stack_table.h"
 #include "exporters/html/page.h"
@@ -69,13 +67,11 @@ class GrowingProfile {
 };
 
 /// Empty unless one loop had that label throughout.
-std::optional<double> utilization_between(const v1::ListLoopsResponse& before, const v1::ListLoopsResponse& after,
+std::optional<double> utilization_between(const std::vector<v1::Loop>& before, const std::vector<v1::Loop>& after,
                                           const std::string& label) {
-  const auto has_label = [&](const v1::Loop& loop) { return loop.attached() && wording::loop_label(loop) == label; };
-  const auto first = std::ranges::find_if(before.loops(), has_label);
-  const auto last = std::ranges::find_if(after.loops(), has_label);
-  if (first == before.loops().end() || last == after.loops().end() || !text::is_same_loop(*first, *last))
-    return std::nullopt;
+  const auto first = std::ranges::find(before, label, &wording::loop_label<v1::Loop>);
+  const auto last = std::ranges::find(after, label, &wording::loop_label<v1::Loop>);
+  if (first == before.end() || last == after.end() || !text::is_same_loop(*first, *last)) return std::nullopt;
   return text::utilization_between(*first, *last);
 }
 
@@ -84,14 +80,12 @@ std::optional<double> utilization_between(const v1::ListLoopsResponse& before, c
 int profile_command(const ProfileOptions& options) {
   const TimedStream timed;
   ApiClient agent(find_agent(options.loops.folder, kApiSocket));
-  const v1::ListLoopsRequest which = request_for(options.loops);
-  const v1::ListLoopsResponse before = agent.list_loops(which);
-  const auto loops = static_cast<std::uint64_t>(std::ranges::count_if(before.loops(), &v1::Loop::attached));
-  if (loops == 0) throw std::runtime_error("no matching loop is attached; `loopscope status` lists those that are");
+  const std::vector<v1::Loop> before = agent.attached_loops(options.loops);
+  if (before.empty()) throw std::runtime_error("no matching loop is attached; `loopscope status` lists those that are");
   std::optional<OutputFile> html_file;
   if (!options.html_file.empty()) html_file.emplace(options.html_file);
 
-  say(fmt::format("sampling {} for {}; Ctrl-C stops sooner", wording::count(loops, "loop"),
+  say(fmt::format("sampling {} for {}; Ctrl-C stops sooner", wording::count(before.size(), "loop"),
                   wording::duration(seconds(options.length))));
   std::map<std::string, GrowingProfile> profiles;
   std::atomic<std::uint64_t> samples = 0;
@@ -102,11 +96,11 @@ int profile_command(const ProfileOptions& options) {
     }
   };
   const auto [lasted, failure] = timed.run(
-      agent, options.length, [&] { agent.stream_stacks(which, gather); },
+      options.length, [&](const std::stop_token& stop) { agent.stream_stacks(options.loops, gather, stop); },
       [&] { return wording::count(samples, "sample"); });
   if (failure && profiles.empty()) std::rethrow_exception(failure);
 
-  const v1::ListLoopsResponse after = failure ? v1::ListLoopsResponse{} : agent.list_loops(which);
+  const auto after = failure ? std::vector<v1::Loop>{} : agent.attached_loops(options.loops);
   v1::ProfileReport report;
   for (const auto& [label, profile] : profiles) {
     *report.add_profiles() = profile.finish(lasted, utilization_between(before, after, label));

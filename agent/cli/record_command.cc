@@ -2,13 +2,11 @@
 
 #include <atomic>
 
+#include "agent/api/api_client.h"
 #include "agent/api/messages.h"
 #include "agent/cli/commands.h"
-#include "agent/cli/find_agent.h"
 #include "agent/cli/output_file.h"
-#include "agent/cli/requests.h"
 #include "agent/cli/timed_stream.h"
-#include "agent/ingest/agent_folder.h"
 #include "exporters/perfetto/trace.h"
 #include "wording/phrases.h"
 
@@ -17,16 +15,11 @@ namespace loopscope {
 int record_command(const RecordOptions& options) {
   const TimedStream timed;
   ApiClient agent(find_agent(options.loops.folder, kApiSocket));
-  const v1::ListLoopsResponse attached = agent.list_loops(request_for(options.loops));
+  const std::vector<v1::Loop> loops = agent.attached_loops(options.loops);
   OutputFile file(options.file);
   perfetto::Trace trace(std::time(nullptr));
-  std::uint64_t loops = 0;
   std::string beginning = perfetto::Trace::beginning();
-  for (const v1::Loop& loop : attached.loops()) {
-    if (!loop.attached()) continue;
-    beginning += trace.add(loop);
-    ++loops;
-  }
+  for (const v1::Loop& loop : loops) beginning += trace.add(loop);
   file.write(beginning);
 
   std::atomic<std::uint64_t> spans = 0;
@@ -34,8 +27,8 @@ int record_command(const RecordOptions& options) {
   bool is_live = false;
   const auto write = [&](const v1::StreamSpansResponse& response) {
     if (!std::exchange(is_live, true)) {
-      say(fmt::format("recording{}; Ctrl-C stops",
-                      loops == 0 ? ", but no matching loop is attached yet" : " " + wording::count(loops, "loop")));
+      say(fmt::format("recording{}; Ctrl-C stops", loops.empty() ? ", but no matching loop is attached yet"
+                                                                 : " " + wording::count(loops.size(), "loop")));
     }
     std::string events;
     for (const v1::Span& span : response.spans()) events += trace.add(span);
@@ -44,7 +37,8 @@ int record_command(const RecordOptions& options) {
     lost += response.lost_spans();
   };
   const auto [lasted, failure] = timed.run(
-      agent, options.length, [&] { agent.stream_spans(request_for(options.loops, options.min_duration), write); },
+      options.length,
+      [&](const std::stop_token& stop) { agent.stream_spans(options.loops, options.min_duration, write, stop); },
       [&] { return wording::count(spans, "span"); });
 
   file.write(trace.ending(to_message(loopcore::now())));

@@ -1,7 +1,5 @@
 #include "agent/api/api_client.h"
 #include "agent/cli/commands.h"
-#include "agent/cli/find_agent.h"
-#include "agent/ingest/agent_folder.h"
 #include "exporters/json/json.h"
 #include "exporters/text/status_page.h"
 

@@ -2,9 +2,6 @@
 
 #include "agent/api/api_client.h"
 #include "agent/cli/commands.h"
-#include "agent/cli/find_agent.h"
-#include "agent/cli/requests.h"
-#include "agent/ingest/agent_folder.h"
 #include "exporters/json/json.h"
 #include "exporters/text/span_line.h"
 #include "wording/phrases.h"
@@ -13,11 +10,10 @@ namespace loopscope {
 
 int tail_command(const TailOptions& options) {
   ApiClient agent(find_agent(options.loops.folder, kApiSocket));
-  const auto loops = static_cast<std::uint64_t>(
-      std::ranges::count_if(agent.list_loops(request_for(options.loops)).loops(), &v1::Loop::attached));
+  const std::size_t loops = agent.attached_loops(options.loops).size();
 
   bool is_live = false;
-  agent.stream_spans(request_for(options.loops, options.min_duration), [&](const v1::StreamSpansResponse& response) {
+  agent.stream_spans(options.loops, options.min_duration, [&](const v1::StreamSpansResponse& response) {
     if (!std::exchange(is_live, true)) {
       say(loops == 0 ? "streaming; no matching loop is attached yet"
                      : "streaming from " + wording::count(loops, "loop"));

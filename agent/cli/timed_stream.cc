@@ -5,11 +5,9 @@
 
 #include <future>
 
-#include "wording/phrases.h"
+#include "wording/wording.h"
 
 namespace loopscope {
-
-using namespace std::chrono_literals;
 
 TimedStream::TimedStream() {
   sigemptyset(&stop_);
@@ -17,13 +15,13 @@ TimedStream::TimedStream() {
   pthread_sigmask(SIG_BLOCK, &stop_, nullptr);
 }
 
-TimedStream::Outcome TimedStream::run(ApiClient& agent, std::optional<Nanos> length,
-                                      const std::function<void()>& stream,
+TimedStream::Outcome TimedStream::run(std::optional<Nanos> length, const std::function<void(std::stop_token)>& stream,
                                       const std::function<std::string()>& progress) const {
   const bool shows_progress = isatty(STDERR_FILENO) != 0;
   const std::string whole = length ? " of " + wording::duration(seconds(*length)) : "";
   const Instant start = loopcore::now();
-  std::future<void> streaming = std::async(std::launch::async, stream);
+  std::stop_source ending;
+  std::future<void> streaming = std::async(std::launch::async, stream, ending.get_token());
   Nanos lasted{};
   for (bool goes_on = true; goes_on;) {
     const timespec pause{0, std::min<Nanos>(length.value_or(Nanos::max()) - lasted, 100ms).count()};
@@ -34,7 +32,7 @@ TimedStream::Outcome TimedStream::run(ApiClient& agent, std::optional<Nanos> len
       std::fputs(fmt::format("\r{:.1f} s{}: {}\x1b[K", seconds(lasted), whole, progress()).c_str(), stderr);
   }
   if (shows_progress) std::fputs("\r\x1b[K", stderr);
-  agent.cancel_stream();
+  ending.request_stop();
   try {
     streaming.get();
     return {lasted, nullptr};

@@ -4,9 +4,9 @@
 #include <exception>
 #include <functional>
 #include <optional>
+#include <stop_token>
 #include <string>
 
-#include "agent/api/api_client.h"
 #include "agent/core/time.h"
 
 namespace loopscope {
@@ -23,7 +23,7 @@ class TimedStream {
   };
 
   /// `stream` runs on another thread. In a terminal, `progress` is shown on stderr after the time so far.
-  Outcome run(ApiClient& agent, std::optional<Nanos> length, const std::function<void()>& stream,
+  Outcome run(std::optional<Nanos> length, const std::function<void(std::stop_token)>& stream,
               const std::function<std::string()>& progress) const;
 
  private:

@@ -5,10 +5,7 @@
 
 #include "agent/api/api_client.h"
 #include "agent/cli/commands.h"
-#include "agent/cli/find_agent.h"
-#include "agent/cli/requests.h"
 #include "agent/cli/top/top_screen.h"
-#include "agent/ingest/agent_folder.h"
 #include "exporters/text/incident_text.h"
 #include "wording/phrases.h"
 
@@ -30,7 +27,7 @@ class TopSource {
     TopReading reading{focus.changes};
     if (!agent_) {
       agent_.emplace(find_agent(options_.loops.folder, kApiSocket));
-      last_ = agent_->list_loops(request_for(options_.loops));
+      last_ = agent_->list_loops(options_.loops);
       std::this_thread::sleep_for(first_interval_);
     } else if (loopcore::now() - last_at_ < options_.interval / 2) {
       // A key is answered at once, but figures of a moment would only be noise.
@@ -38,7 +35,7 @@ class TopSource {
       add_incidents(focus, reading);
       return reading;
     }
-    v1::ListLoopsResponse fleet = agent_->list_loops(request_for(options_.loops));
+    v1::ListLoopsResponse fleet = agent_->list_loops(options_.loops);
     last_at_ = loopcore::now();
     v1::ListIncidentsRequest open;
     open.set_only_open(true);
