@@ -49,71 +49,60 @@ class Service final : public v1::LoopscopeService::Service {
     if (request->min_duration().seconds() < 0 || request->min_duration().nanos() < 0) {
       return {grpc::INVALID_ARGUMENT, "min_duration is negative"};
     }
-    try {
+    return answer(grpc::Status::CANCELLED, [&] {
       const auto client =
           sources_.spans.subscribe({request->service_name(), request->loop()}, length_of(request->min_duration()));
       for (bool connected = writer->Write({}); connected && !context->IsCancelled();) {
         if (const auto response = sources_.spans.next(*client, 250ms)) connected = writer->Write(*response);
       }
-      return grpc::Status::CANCELLED;
-    } catch (const Refusal& refusal) {
-      return refuse(refusal);
-    }
+    });
   }
 
   grpc::Status StreamStacks(grpc::ServerContext* context, const v1::ListLoopsRequest* request,
-                            grpc::ServerWriter<v1::ProfileReport>* writer) override try {
-    const auto client = sources_.stacks.subscribe({request->service_name(), request->loop()});
-    for (bool connected = writer->Write({}); connected && !context->IsCancelled();) {
-      std::this_thread::sleep_for(50ms);
-      if (const v1::ProfileReport news = sources_.stacks.take(*client); !news.profiles().empty())
-        connected = writer->Write(news);
-    }
-    return grpc::Status::CANCELLED;
-  } catch (const Refusal& refusal) {
-    return refuse(refusal);
+                            grpc::ServerWriter<v1::ProfileReport>* writer) override {
+    return answer(grpc::Status::CANCELLED, [&] {
+      const auto client = sources_.stacks.subscribe({request->service_name(), request->loop()});
+      for (bool connected = writer->Write({}); connected && !context->IsCancelled();) {
+        std::this_thread::sleep_for(50ms);
+        if (const v1::ProfileReport news = sources_.stacks.take(*client); !news.profiles().empty())
+          connected = writer->Write(news);
+      }
+    });
   }
 
   grpc::Status ListIncidents(grpc::ServerContext* /*context*/, const v1::ListIncidentsRequest* request,
                              v1::ListIncidentsResponse* response) override {
-    return from_store([&] { *response = sources_.list_incidents(*request); });
+    return answer(grpc::Status::OK, [&] { *response = sources_.store.read(&IncidentDatabase::list, *request); });
   }
 
   grpc::Status GetIncident(grpc::ServerContext* /*context*/, const v1::GetIncidentRequest* request,
                            v1::Incident* response) override {
-    return from_store([&] { *response = sources_.get_incident(request->id()); });
+    return answer(grpc::Status::OK, [&] { *response = sources_.store.read(&IncidentDatabase::get, request->id()); });
   }
 
   // The store is the queue: a slow client skips to each incident's latest state.
   grpc::Status WatchIncidents(grpc::ServerContext* context, const v1::WatchIncidentsRequest* request,
                               grpc::ServerWriter<v1::ListIncidentsResponse>* writer) override {
-    const std::shared_ptr<const int> place = watchers_;
-    if (place.use_count() > static_cast<long>(SpanFeed::kMostClients) + 1) {
-      return refuse(
-          {Refusal::kLimit, std::to_string(SpanFeed::kMostClients) + " clients are watching incidents already"});
-    }
-    std::int64_t revision = -1;
-    std::uint64_t writes_seen = 0;
-    for (bool is_first = true; !context->IsCancelled(); is_first = false) {
-      if (!is_first && !sources_.wait_for_writes(writes_seen, 250ms)) continue;
-      v1::ListIncidentsResponse changed;
-      grpc::Status status = from_store([&] { changed = sources_.changed_since(revision, request->service_name()); });
-      if (!status.ok()) return status;
-      if ((is_first || !changed.incidents().empty()) && !writer->Write(changed)) break;
-    }
-    return grpc::Status::CANCELLED;
+    return answer(grpc::Status::CANCELLED, [&] {
+      const Subscription place(watchers_, {});
+      std::int64_t revision = -1;
+      std::uint64_t writes_seen = 0;
+      for (bool is_first = true; !context->IsCancelled(); is_first = false) {
+        if (!is_first && !sources_.store.wait_for_writes(writes_seen, 250ms)) continue;
+        const auto changed = sources_.store.read(&IncidentDatabase::changed_since, revision, request->service_name());
+        if ((is_first || !changed.incidents().empty()) && !writer->Write(changed)) break;
+      }
+    });
   }
 
  private:
-  grpc::Status refuse(const Refusal& refusal) {
+  /// What `work` throws becomes the call's status.
+  grpc::Status answer(const grpc::Status& when_done, const std::function<void()>& work) const try {
+    work();
+    return when_done;
+  } catch (const Refusal& refusal) {
     sources_.refused(refusal);
     return {grpc::RESOURCE_EXHAUSTED, refusal.what()};
-  }
-
-  template <class Read>
-  grpc::Status from_store(Read read) try {
-    read();
-    return grpc::Status::OK;
   } catch (const std::out_of_range& error) {
     return {grpc::NOT_FOUND, error.what()};
   } catch (const std::invalid_argument& error) {
@@ -123,7 +112,7 @@ class Service final : public v1::LoopscopeService::Service {
   }
 
   ApiSources sources_;
-  std::shared_ptr<const int> watchers_ = std::make_shared<const int>();  ///< Each holds a copy.
+  Clients<std::monostate> watchers_{SpanFeed::kMostClients, " clients are watching incidents already", [] {}};
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "agent/api/span_feed.h"
 #include "agent/api/stack_feed.h"
+#include "agent/store/incident_store.h"
 
 namespace loopscope {
 
@@ -22,13 +23,9 @@ struct TcpListener {
 struct ApiSources {
   SpanFeed& spans;
   StackFeed& stacks;
+  IncidentStore& store;
   std::function<v1::ListLoopsResponse(const LoopFilter&)> list_loops;
   std::function<void(const Refusal&)> refused;
-  // IncidentDatabase and IncidentStore say what these do and throw.
-  std::function<v1::ListIncidentsResponse(const v1::ListIncidentsRequest&)> list_incidents;
-  std::function<v1::Incident(const std::string& id)> get_incident;
-  std::function<v1::ListIncidentsResponse(std::int64_t& revision, const std::string& service_name)> changed_since;
-  std::function<bool(std::uint64_t& seen, Nanos patience)> wait_for_writes;
 };
 
 /// Serves proto/loopscope/v1 over gRPC, with reflection and health checks.

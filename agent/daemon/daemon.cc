@@ -49,22 +49,9 @@ Daemon::~Daemon() {
 void Daemon::serve_probes() { probes_.emplace(folder_.probe_socket(), thresholds_.tick(), fleet_, inbox_); }
 
 int Daemon::serve_api(const std::optional<TcpListener>& tcp) {
-  IncidentStore& store = store_.value();
-  const auto reading = [&store](auto method) {
-    return [&store, method](auto&... arguments) {
-      return store.read([&](IncidentDatabase& database) { return (database.*method)(arguments...); });
-    };
-  };
-  const ApiSources sources{span_feed_,
-                           stack_feed_,
-                           std::bind_front(&Daemon::list_loops, this, Counting::kByLoop),
-                           [this](const Refusal& refusal) {
-                             publish(Refused{refusal.reason(), refusal.what()});
-                           },
-                           reading(&IncidentDatabase::list),
-                           reading(&IncidentDatabase::get),
-                           reading(&IncidentDatabase::changed_since),
-                           std::bind_front(&IncidentStore::wait_for_writes, &store)};
+  const auto refused = [this](const Refusal& refusal) { publish(Refused{refusal.reason(), refusal.what()}); };
+  const ApiSources sources{span_feed_, stack_feed_, store_.value(),
+                           std::bind_front(&Daemon::list_loops, this, Counting::kByLoop), refused};
   return api_.emplace(sources, folder_.api_socket(), tcp).tcp_port();
 }
 

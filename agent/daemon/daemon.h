@@ -6,7 +6,6 @@
 #include "agent/daemon/options.h"
 #include "agent/fleet/fleet.h"
 #include "agent/ingest/agent_folder.h"
-#include "agent/store/incident_store.h"
 #include "exporters/otlp/exporter.h"
 #include "exporters/prometheus/metrics_server.h"
 

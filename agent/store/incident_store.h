@@ -29,11 +29,10 @@ class IncidentStore {
   void add(const v1::Incident& incident);
   void describe(v1::AgentHealth& health);
 
-  /// Calls `read` with the database.
-  template <class Read>
-  auto read(Read read) {
+  /// Calls `query`, which may be a method of the database, with it and the arguments.
+  auto read(auto query, auto&... arguments) {
     const std::lock_guard lock(reading_ ? reading_mutex_ : database_mutex_);
-    return read(reading_ ? *reading_ : *database_);
+    return std::invoke(query, reading_ ? *reading_ : *database_, arguments...);
   }
 
   /// Returns when something has been written since the last call with this `seen`, or after `patience`.
