@@ -4,14 +4,6 @@
 
 namespace loopscope {
 
-EventQueue::~EventQueue() {
-  std::unique_lock lock(mutex_);
-  is_stopping_ = true;
-  lock.unlock();
-  news_.notify_one();
-  thread_.join();
-}
-
 void EventQueue::push(Event event) {
   // An incident or a snapshot is as large as this many spans.
   constexpr std::size_t kHeavy = 32;
@@ -39,10 +31,9 @@ void EventQueue::catch_up(Nanos patience) {
   progress_.wait_for(lock, patience, [this, wanted = pushed_] { return delivered_ >= wanted; });
 }
 
-void EventQueue::run() {
+void EventQueue::run(const std::stop_token& stop) {
   for (std::unique_lock lock(mutex_);; progress_.notify_all()) {
-    news_.wait(lock, [this] { return is_stopping_ || !waiting_.empty(); });
-    if (waiting_.empty()) return;
+    if (!news_.wait(lock, stop, [this] { return !waiting_.empty(); })) return;
     std::vector<Event> events = std::exchange(waiting_, {});
     weight_ = 0;
     lock.unlock();

@@ -8,8 +8,6 @@
 
 namespace loopscope {
 
-using namespace std::chrono_literals;
-
 IncidentStore::IncidentStore(const std::filesystem::path& folder, std::string writer, Retention retention,
                              std::function<void(const std::string&)> complain)
     : writer_(std::move(writer)), retention_(retention), complain_(std::move(complain)) {
@@ -23,16 +21,7 @@ IncidentStore::IncidentStore(const std::filesystem::path& folder, std::string wr
     complain_(unusable_ + ". Incidents are kept in memory only");
     database_ = IncidentDatabase::in_memory();
   }
-  thread_ = std::thread([this] { run(); });
-}
-
-IncidentStore::~IncidentStore() {
-  {
-    const std::lock_guard lock(mutex_);
-    is_stopping_ = true;
-  }
-  changed_.notify_all();
-  thread_.join();
+  thread_ = std::jthread(std::bind_front(&IncidentStore::run, this));
 }
 
 void IncidentStore::add(const v1::Incident& incident) {
@@ -75,12 +64,12 @@ void IncidentStore::make_room() {
   }
 }
 
-void IncidentStore::run() {
+void IncidentStore::run(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   for (bool was_last = false; !was_last;) {
     // It also wakes now and then with nothing to write, for old incidents to expire.
-    changed_.wait_for(lock, failing_.empty() ? Nanos{10min} : 1s, [this] { return is_stopping_ || has_news_; });
-    was_last = is_stopping_;
+    changed_.wait_for(lock, stop, failing_.empty() ? Nanos{10min} : 1s, [this] { return has_news_; });
+    was_last = stop.stop_requested();
     has_news_ = false;
     Batch batch = std::exchange(unwritten_, {});
 
@@ -94,7 +83,7 @@ void IncidentStore::run() {
     make_room();
     ++writes_;
     changed_.notify_all();
-    if (!failure.empty()) changed_.wait_for(lock, 100ms, [this] { return is_stopping_; });
+    if (!failure.empty()) changed_.wait_for(lock, stop, 100ms, [] { return false; });
   }
 }
 

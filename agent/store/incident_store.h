@@ -22,9 +22,6 @@ class IncidentStore {
   /// `complain` hears each new problem, on any thread.
   IncidentStore(const std::filesystem::path& folder, std::string writer, Retention retention,
                 std::function<void(const std::string&)> complain);
-  IncidentStore(const IncidentStore&) = delete;
-  IncidentStore& operator=(const IncidentStore&) = delete;
-  ~IncidentStore();
 
   void add(const v1::Incident& incident);
   void describe(v1::AgentHealth& health);
@@ -50,7 +47,7 @@ class IncidentStore {
   };
   using Batch = std::map<std::string, Unwritten>;
 
-  void run();
+  void run(const std::stop_token& stop);
   std::string write(Batch& batch);
   std::optional<Failure> attempt(const std::function<void()>& change);
   void make_room();
@@ -69,7 +66,7 @@ class IncidentStore {
     std::string verdict;
   };
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   Batch unwritten_;
   bool has_news_ = false;
   std::uint64_t dropped_ = 0;
@@ -77,8 +74,7 @@ class IncidentStore {
   std::uint64_t writes_ = 0;
   std::string unusable_;
   std::string failing_;
-  bool is_stopping_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace loopscope
