@@ -33,8 +33,6 @@ class ApiServer {
  public:
   /// Throws, with a message for the user.
   ApiServer(ApiSources sources, const std::filesystem::path& socket, const std::optional<TcpListener>& tcp);
-  ApiServer(const ApiServer&) = delete;
-  ApiServer& operator=(const ApiServer&) = delete;
   ~ApiServer();
 
   [[nodiscard]] int tcp_port() const { return tcp_port_; }

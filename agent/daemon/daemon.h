@@ -24,8 +24,6 @@ class Daemon {
 
   /// Without a state folder there is no store. The methods that serve throw, with a message for the user.
   Daemon(const AgentFolder& folder, const DiagnosisOptions& options, const otlp::Configuration& otlp, Outputs outputs);
-  Daemon(const Daemon&) = delete;
-  Daemon& operator=(const Daemon&) = delete;
   /// Reads and reports all that the probes have sent.
   ~Daemon();
 

@@ -47,8 +47,6 @@ class ProbeServer {
 
   /// Throws std::system_error.
   ProbeServer(const std::filesystem::path& socket_path, Nanos tick_every, ProbeEvents& events, Inbox& inbox);
-  ProbeServer(const ProbeServer&) = delete;
-  ProbeServer& operator=(const ProbeServer&) = delete;
   /// First reads all that has been sent, so that nothing of a process that has just exited is missed.
   ~ProbeServer();
 
