@@ -16,8 +16,6 @@
 namespace loopscope {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr int kLargestRequest = 64 * 1024;
 
 std::shared_ptr<grpc::ServerCredentials> credentials_of(const TcpListener& tcp) {

@@ -96,10 +96,7 @@ struct StatusOptions {
 };
 int status_command(const StatusOptions& options);
 
-struct InstallProbeOptions {
-  std::filesystem::path target;
-};
-int install_probe_command(const InstallProbeOptions& options);
+int install_probe_command(const std::filesystem::path& folder);
 
 struct IncidentSource {
   std::filesystem::path folder;

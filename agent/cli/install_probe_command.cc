@@ -39,9 +39,9 @@ void replace(const fs::path& from, const fs::path& to) {
 
 }  // namespace
 
-int install_probe_command(const InstallProbeOptions& options) try {
+int install_probe_command(const fs::path& folder) try {
   const fs::path source = probe_folder();
-  const fs::path target = fs::absolute(options.target).lexically_normal();
+  const fs::path target = fs::absolute(folder).lexically_normal();
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(source)) {
     if (entry.is_regular_file() && !entry.is_symlink()) files.push_back(entry.path().lexically_relative(source));
@@ -53,8 +53,7 @@ int install_probe_command(const InstallProbeOptions& options) try {
                     (target / kPreloadFolder / loopcore::loading::kPreloadLibrary).string()));
   return 0;
 } catch (const fs::filesystem_error& error) {
-  throw std::runtime_error(
-      fmt::format("cannot copy the probe to {}: {}", options.target.string(), error.code().message()));
+  throw std::runtime_error(fmt::format("cannot copy the probe to {}: {}", folder.string(), error.code().message()));
 }
 
 }  // namespace loopscope

@@ -9,8 +9,6 @@
 namespace loopscope {
 namespace {
 
-using namespace std::chrono_literals;
-
 /// Every flag can be given as a variable too: --stall-threshold is LOOPSCOPE_STALL_THRESHOLD.
 std::string variable_of(std::string flag) {
   std::ranges::transform(flag, flag.begin(),
@@ -228,11 +226,11 @@ int run_command_line(std::vector<std::string> words) {
   add_incident_source(show_app, show.source);
   add_stack_formats(show_app, "Also write a visual report to this file", show);
 
-  InstallProbeOptions install;
+  std::filesystem::path install_folder;
   CLI::App& install_app =
       add_command("install-probe", "Copy the probes into a folder that a program's container shares",
-                  "loopscope install-probe /loopscope/probe", install_probe_command, install);
-  install_app.add_option("FOLDER", install.target, "Where to put them")->required();
+                  "loopscope install-probe /loopscope/probe", install_probe_command, install_folder);
+  install_app.add_option("FOLDER", install_folder, "Where to put them")->required();
 
   // Set last, or each command would inherit it.
   app.footer(
@@ -267,14 +265,11 @@ int run_command_line(std::vector<std::string> words) {
 }
 
 }  // namespace
-
 }  // namespace loopscope
 
-int main(int argc, char** argv) {
-  try {
-    return loopscope::run_command_line({argv + 1, argv + argc});
-  } catch (const std::exception& error) {
-    loopscope::say(error.what());
-    return loopscope::kFailure;
-  }
+int main(int argc, char** argv) try {
+  return loopscope::run_command_line({argv + 1, argv + argc});
+} catch (const std::exception& error) {
+  loopscope::say(error.what());
+  return loopscope::kFailure;
 }

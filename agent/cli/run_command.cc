@@ -41,23 +41,9 @@ class TemporaryFolder {
 };
 
 /// A report that cannot be written is no reason not to run the program, or to exit otherwise than it did.
-class ReportFile {
- public:
-  explicit ReportFile(const std::filesystem::path& path) {
-    if (!path.empty()) or_complain([&] { file_.emplace(path); });
-  }
-
-  void write(const std::function<std::string()>& text) {
-    if (file_) or_complain([&] { file_->write(text()); });
-  }
-
- private:
-  static void or_complain(const std::function<void()>& act) try { act(); } catch (const std::runtime_error& error) {
-    say(error.what());
-  }
-
-  std::optional<OutputFile> file_;
-};
+void or_complain(const std::function<void()>& act) try { act(); } catch (const std::runtime_error& error) {
+  say(error.what());
+}
 
 std::string why_no_loop(const RunOptions& options, const RunFindings& findings) {
   if (!findings.refusal().empty()) return "a probe was refused, because " + findings.refusal();
@@ -67,8 +53,7 @@ std::string why_no_loop(const RunOptions& options, const RunFindings& findings) 
   }
   return fmt::format(
       "{:?} ran no Node.js and no loop of a shared libuv, or cleared NODE_OPTIONS, LD_PRELOAD or LOOPSCOPE_DIR first. "
-      "A "
-      "program that links libuv statically needs loopcore/probe.h",
+      "A program that links libuv statically needs loopcore/probe.h",
       program);
 }
 
@@ -105,8 +90,10 @@ int run_command(const RunOptions& options) {
   }
 
   Child child(options.command);
-  ReportFile json_file(options.json_file);
-  ReportFile html_file(options.html_file);
+  std::optional<OutputFile> json_file;
+  std::optional<OutputFile> html_file;
+  if (!options.json_file.empty()) or_complain([&] { json_file.emplace(options.json_file); });
+  if (!options.html_file.empty()) or_complain([&] { html_file.emplace(options.html_file); });
   RunFindings findings(!options.html_file.empty());
   const bool ran = watch(child, *folder, options, findings);
   folder.reset();
@@ -114,8 +101,8 @@ int run_command(const RunOptions& options) {
 
   if (ran) {
     const v1::RunReport report = findings.report();
-    json_file.write([&] { return json::document(report); });
-    html_file.write([&] { return html::page(findings.with_timelines(report)); });
+    if (json_file) or_complain([&] { json_file->write(json::document(report)); });
+    if (html_file) or_complain([&] { html_file->write(html::page(findings.with_timelines(report))); });
     if (report.loops().empty()) {
       say("no event loop was seen: " + why_no_loop(options, findings));
     } else {

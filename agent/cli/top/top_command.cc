@@ -12,8 +12,6 @@
 namespace loopscope {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::uint32_t kMostIncidents = 1000;
 
 /// Asks the agent for all that one frame needs, and finds the agent again when it has gone.
@@ -24,25 +22,10 @@ class TopSource {
 
   /// Throws, with a message for the user.
   TopReading read(const TopFocus& focus) try {
-    TopReading reading{focus.changes};
-    if (!agent_) {
-      agent_.emplace(find_agent(options_.loops.folder, kApiSocket));
-      last_ = agent_->list_loops(options_.loops);
-      std::this_thread::sleep_for(first_interval_);
-    } else if (loopcore::now() - last_at_ < options_.interval / 2) {
-      // A key is answered at once, but figures of a moment would only be noise.
-      reading.rows = rows_;
-      add_incidents(focus, reading);
-      return reading;
-    }
-    v1::ListLoopsResponse fleet = agent_->list_loops(options_.loops);
-    last_at_ = loopcore::now();
-    v1::ListIncidentsRequest open;
-    open.set_only_open(true);
-    open.set_limit(kMostIncidents);
-    reading.rows = rows_ = text::loop_rows(last_, fleet, agent_->list_incidents(open));
-    last_ = std::move(fleet);
-    add_incidents(focus, reading);
+    // A key is answered at once, but figures of a moment would only be noise.
+    if (!agent_ || loopcore::now() - last_at_ >= options_.interval / 2) measure();
+    TopReading reading{.focus_changes = focus.changes, .rows = rows_};
+    if (focus.loop) add_incidents(focus, reading);
     return reading;
   } catch (const std::runtime_error&) {
     agent_.reset();
@@ -50,8 +33,21 @@ class TopSource {
   }
 
  private:
+  void measure() {
+    if (!agent_) {
+      last_ = agent_.emplace(find_agent(options_.loops.folder, kApiSocket)).list_loops(options_.loops);
+      std::this_thread::sleep_for(first_interval_);
+    }
+    v1::ListLoopsResponse fleet = agent_->list_loops(options_.loops);
+    last_at_ = loopcore::now();
+    v1::ListIncidentsRequest open;
+    open.set_only_open(true);
+    open.set_limit(kMostIncidents);
+    rows_ = text::loop_rows(last_, fleet, agent_->list_incidents(open));
+    last_ = std::move(fleet);
+  }
+
   void add_incidents(const TopFocus& focus, TopReading& reading) {
-    if (!focus.loop) return;
     v1::ListIncidentsRequest request;
     request.set_service_name(focus.loop->service_name());
     request.set_limit(kMostIncidents);

@@ -50,36 +50,27 @@ std::vector<std::string> wrapped(std::string line, int width) {
 
 }  // namespace
 
-void TopScreen::Cursor::find(const std::vector<std::string>& items) {
+void TopScreen::Cursor::find() {
   if (const auto found = std::ranges::find(items, item); found != items.end())
     index = static_cast<int>(found - items.begin());
   index = std::clamp(index, 0, std::max(static_cast<int>(items.size()) - 1, 0));
   first_shown = std::min(first_shown, index);
 }
 
-void TopScreen::Cursor::move(Key key, const std::vector<std::string>& items) {
+void TopScreen::Cursor::move(Key key) {
   if (step_of(key) == 0 || items.empty()) return;
   item = items[static_cast<std::size_t>(std::clamp(index + step_of(key), 0, static_cast<int>(items.size()) - 1))];
-  find(items);
-}
-
-std::vector<std::string> TopScreen::loop_labels() const {
-  std::vector<std::string> labels(reading_.rows.size());
-  std::ranges::transform(reading_.rows, labels.begin(),
-                         [](const text::LoopRow& row) { return wording::loop_label(row.loop); });
-  return labels;
-}
-
-std::vector<std::string> TopScreen::incident_ids() const {
-  std::vector<std::string> ids(reading_.incidents.size());
-  std::ranges::transform(reading_.incidents, ids.begin(), &v1::Incident::id);
-  return ids;
+  find();
 }
 
 void TopScreen::show(TopReading reading) {
   reading_ = std::move(reading);
-  loop_cursor_.find(loop_labels());
-  incident_cursor_.find(incident_ids());
+  loop_cursor_.items.clear();
+  for (const text::LoopRow& row : reading_.rows) loop_cursor_.items.push_back(wording::loop_label(row.loop));
+  loop_cursor_.find();
+  incident_cursor_.items.clear();
+  for (const v1::Incident& incident : reading_.incidents) incident_cursor_.items.push_back(incident.id());
+  incident_cursor_.find();
 }
 
 bool TopScreen::turn(std::chrono::milliseconds patience) {
@@ -111,13 +102,13 @@ void TopScreen::follow(Key key) {
     focus_.incident_id.clear();
     ++focus_.changes;
   } else if (!focus_.loop) {
-    loop_cursor_.move(key, loop_labels());
+    loop_cursor_.move(key);
     if (key != Key::kEnter || reading_.rows.empty()) return;
     focus_.loop = reading_.rows[static_cast<std::size_t>(loop_cursor_.index)].loop;
     incident_cursor_ = {};
     ++focus_.changes;
   } else if (focus_.incident_id.empty()) {
-    incident_cursor_.move(key, incident_ids());
+    incident_cursor_.move(key);
     if (key != Key::kEnter || !is_current() || reading_.incidents.empty()) return;
     focus_.incident_id = reading_.incidents[static_cast<std::size_t>(incident_cursor_.index)].id();
     page_offset_ = 0;
@@ -140,7 +131,7 @@ void TopScreen::draw_loops() {
   }
 
   int label_width = 4;
-  for (const std::string& label : loop_labels()) label_width = std::max(label_width, Terminal::columns_of(label));
+  for (const std::string& label : loop_cursor_.items) label_width = std::max(label_width, Terminal::columns_of(label));
   label_width = std::min(label_width, std::max(Terminal::width() - 60, 14));
   terminal_.put(2, 0,
                 fmt::format("  {:<{}} BUSY {:<16} {:>7}  {:<11} QUEUES", "LOOP", label_width, "PHASES", "LATE", "POOL"),

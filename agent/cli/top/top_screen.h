@@ -36,16 +36,15 @@ class TopScreen {
  private:
   /// A selection that stays with its item when the items change places.
   struct Cursor {
+    std::vector<std::string> items;
     int index = 0;
     int first_shown = 0;
     std::string item;  ///< Empty while the user has not moved it.
 
-    void find(const std::vector<std::string>& items);
-    void move(Terminal::Key key, const std::vector<std::string>& items);
+    void find();
+    void move(Terminal::Key key);
   };
 
-  [[nodiscard]] std::vector<std::string> loop_labels() const;
-  [[nodiscard]] std::vector<std::string> incident_ids() const;
   [[nodiscard]] bool is_current() const { return reading_.focus_changes == focus_.changes; }
   void follow(Terminal::Key key);
   void draw_loops();
