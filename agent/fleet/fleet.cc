@@ -136,7 +136,7 @@ void Fleet::evidence_received(ConnectionId id, std::variant<SampleReply, SymbolW
   auto& work = std::get<SymbolWork>(evidence);
   const auto* native = std::get_if<NativeSample>(&work);
   const auto* script = std::get_if<ScriptSample>(&work);
-  const bool is_sample = native != nullptr || script != nullptr;
+  const bool is_sample = (native != nullptr && !native->is_part) || script != nullptr;
   WatchedLoop* loop = is_sample ? find(id, (native != nullptr ? native->sample : script->sample).time) : nullptr;
   if (is_sample && loop == nullptr) return;
   if (!symbolizer_.take(id, processes_.at(id).info.uid, std::move(work))) {
@@ -147,7 +147,7 @@ void Fleet::evidence_received(ConnectionId id, std::variant<SampleReply, SymbolW
 }
 
 void Fleet::sample_resolved(ConnectionId id, Sample sample) {
-  if (sample.stack) ++figures_.stack_samples;
+  ++figures_.stack_samples;
   WatchedLoop* loop = find(id, sample.time);
   if (loop == nullptr) return;
   if (sample.stack) sample.stack = stacks_.intern(*sample.stack);

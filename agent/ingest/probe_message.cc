@@ -123,9 +123,12 @@ std::variant<SampleReply, SymbolWork> parse_evidence(const ProbeMessage& untrust
     case MessageKind::kNativeStack: {
       const auto stack = untrusted.as<segment::NativeStack>();
       const std::size_t start = std::min(untrusted.bytes.size(), offsetof(segment::NativeStack, bytes));
-      const bool is_part = header.kind == MessageKind::kNativePart;
-      return NativeSample{is_part ? Sample{time} : sample, stack->pc, stack->has_all_registers != 0, stack->registers,
-                          untrusted.bytes.substr(start),   is_part};
+      return NativeSample{sample,
+                          stack->pc,
+                          stack->has_all_registers != 0,
+                          stack->registers,
+                          untrusted.bytes.substr(start),
+                          header.kind == MessageKind::kNativePart};
     }
     case MessageKind::kModule: {
       const auto module = untrusted.as<segment::ModuleFile>();

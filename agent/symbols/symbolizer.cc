@@ -107,7 +107,7 @@ void Symbolizer::handle(ConnectionId id, Task task) {
   } catch (const std::exception&) {
     // A file that is too much for the memory costs its names, and no more.
   }
-  if (native != nullptr || script != nullptr)
+  if ((native != nullptr && !native->is_part) || script != nullptr)
     deliver_(id, std::move(native != nullptr ? native->sample : script->sample));
 }
 

@@ -43,6 +43,8 @@ test('slow routes at once are each blamed with their own request, and their midd
 for (const [name, culprit, call, advice] of [
   ['short_builtin', 'formatPrice', 'toLocaleString', /one Intl formatter/],
   ['long_builtin', 'readCatalog', 'JSON.parse', /size of the document/],
+  ['two_calls_alike', 'parseBoth', 'JSON.parse', /size of the document/],
+  ['backtracking', 'checkName', 'RegExp.test', /regular expression/],
 ]) {
   test(`${name}: the time goes to ${call}, at the line that calls it`, async () => {
     const stall = await stallOf(name);
@@ -55,10 +57,36 @@ for (const [name, culprit, call, advice] of [
   });
 }
 
-test('a line that is only the definition says so', async () => {
-  const { culprit, summary } = await stallOf('two_calls_alike');
-  assert.deepEqual([culprit.line, culprit.line_is_definition], [line('function parseBoth'), true]);
-  assert.match(summary, /parseBoth \(defined at /);
+test('a short stall is covered from its start', async () => {
+  const { report, lines } = await run(nodeCase('blame', 'early_blocker'));
+  const median = (numbers) => numbers.sort((one, other) => one - other)[numbers.length >> 1];
+  const shares = stallsOf(report).map(({ blame }) => blame.find((each) => nameOf(each) === 'rank')?.share ?? 0);
+  near(median(shares), median(lines.map(({ share }) => share)), 0.05, "rank's share");
+});
+
+test("an addon's frames are under the line that calls it", async () => {
+  const stall = await stallOf('in_addon');
+  assertVerdict(stall, 'cpu', 'signAll');
+  assert.deepEqual([stall.blame[0].call, stall.culprit.line], ['digest', line('// Line: signAll')]);
+  const [innermost, ...callers] = stall.stacks[0].frames;
+  assert.deepEqual([innermost.function, innermost.file], ['mix_rounds', fixture('addon.c')]);
+  assert.ok(callers.some((frame) => frame.function === 'signAll'));
+  assert.doesNotMatch(functionsOf(stall).join(), /v8::|node::/);
+});
+
+test('a callback that runs the loop again is one stall, and is not given a request that was served meanwhile', async () => {
+  const result = await run(nodeCase('blame', 'nested_run'));
+  const stall = longestStall(result);
+  assertVerdict(stall, 'blocking_call', 'waitForBeats');
+  assert.equal(stall.culprit.line, line('// Line: waitForBeats'));
+  assert.ok(stall.duration_seconds * 1000 >= result.truth.ms, stall.summary);
+  assert.notEqual(stall.request?.path, '/inner');
+});
+
+test('a program that handles SIGURG gets none, and still has its blockers', async () => {
+  const result = await run(nodeCase('blame', 'takes_sigurg'));
+  assert.deepEqual(result.lines, [{ signalled: false }]);
+  assert.deepEqual(longestStall(result).blame.map(nameOf).sort(), ['pause', 'rank']);
 });
 
 for (const [name, culprit, advice] of [

@@ -87,8 +87,8 @@ test('slow writes hold up no reader, and slow reads are not taken for a dead age
 
   fs.rmSync(SLOW_WRITES);
   await storedWhen(agent, (each) => each.state === 'ended' && each.duration_seconds >= 0.6);
-  await app.order('block 200');
-  await agent.logs(/(msg="stall over"[^]*){3}/);
+  await app.order('block 1000');
+  await agent.logs(/msg="stall over".* duration_seconds=1\./);
   fs.writeFileSync(SLOW_READS, '');
   const refusal = await until(
     async () => (await complete([loopscope, 'incidents', '--dir', agent.dir])).stderr,
@@ -127,7 +127,7 @@ test('with its stderr full, the agent still answers and ends on SIGTERM', async 
   assert.equal(agent.status, 0);
 });
 
-for (const written of ['store-format-1', 'store-of-0.1.0'])
+for (const written of ['store-format-1', 'store-of-0.1.0', 'store-format-2'])
   test(`${written} opens whole, for reading and for writing`, async (t) => {
     const state = newFolder();
     fs.copyFileSync(fixture(`${written}/incidents.db`), `${state}/incidents.db`);

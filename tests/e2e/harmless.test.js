@@ -4,7 +4,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { test } = require('node:test');
 const { Agent, startAgent } = require('./support/agent');
-const { queueOf, stallsOf, until } = require('./support/checks');
+const { queueOf, sleep, stallsOf, until } = require('./support/checks');
 const { isLong } = require('./support/footprint');
 const { complete, fixture, nativeCase, newFolder, node, nodeCase, run, withHungMount } = require('./support/processes');
 
@@ -65,26 +65,33 @@ test(`${workers} workers, some terminated mid-stall: no crash, and no growth`, a
   assert.equal((await app.finish()).status, 0);
 });
 
-const samples = isLong ? 10000 : 1500;
-for (const [host, command, end] of [
-  ['Node', nodeCase('rough', 'churn'), (app) => app.finish()],
-  ['native', nativeCase('rough_programs', 'churn'), (app) => app.stop()],
-]) {
-  test(`${host}: ${samples} stack samples amid exceptions, allocation, loading and deoptimization`, async (t) => {
-    const agent = await startAgent(t, { flags: eager });
-    const app = agent.watch(command);
-    await until(
-      async () => {
-        assert.equal(app.signal, undefined, app.stderr);
-        return (await agent.scrape()).one('agent_stack_samples_total') >= samples;
-      },
-      'the samples',
-      200000,
-    );
-    const { status, stderr } = await end(app);
-    assert.deepEqual({ status, stderr }, { status: 0, stderr: '' });
-  });
+async function sampled(t, command, samples) {
+  const agent = await startAgent(t, { flags: eager });
+  const app = agent.watch(command);
+  await until(
+    async () => {
+      assert.deepEqual([app.signal, app.status], [undefined, undefined], app.stderr);
+      await sleep(200);
+      return (await agent.scrape()).one('agent_stack_samples_total') >= samples;
+    },
+    'the samples',
+    samples * 6 + 60000,
+  );
+  return app;
 }
+
+const [nodeSamples, nativeSamples] = isLong ? [100000, 10000] : [3000, 1500];
+test(`Node: ${nodeSamples} samples amid GC, deoptimization, WebAssembly, stack overflow and terminated workers`, async (t) => {
+  const app = await sampled(t, [node, '--expose-gc', fixture('hazards.js')], nodeSamples);
+  const { status, stderr, lines } = await app.finish();
+  assert.deepEqual([status, stderr, lines[0].cutShort, lines[0].wrong], [0, '', 0, 0]);
+  assert.ok(lines[0].terminated > 0);
+});
+
+test(`native: ${nativeSamples} samples amid exceptions, allocation and loading`, async (t) => {
+  const { status, stderr } = await (await sampled(t, nativeCase('rough_programs', 'churn'), nativeSamples)).stop();
+  assert.deepEqual({ status, stderr }, { status: 0, stderr: '' });
+});
 
 test("1,000 forks and execs during sampling inherit nothing, and write nothing into the parent's figures", async () => {
   const { truth, loop, status } = await run(nativeCase('rough_programs', 'forks'), { flags: eager });

@@ -4,8 +4,8 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
-const { stallsOf } = require('./support/checks');
-const { assertVerdict, stored, storedWhen } = require('./support/incidents');
+const { near, stallsOf } = require('./support/checks');
+const { assertVerdict, longestStall, stored, storedWhen } = require('./support/incidents');
 const { nodeCase, run, start } = require('./support/processes');
 
 const [core] = fs.readFileSync('/proc/self/status', 'utf8').match(/(?<=Cpus_allowed_list:\s+)\d+/);
@@ -17,7 +17,8 @@ function startSpinners(t) {
 
 function assertBlameless(incident, cause) {
   assertVerdict(incident, cause, undefined);
-  assert.deepEqual([incident.stacks, incident.longest_callback], [[], undefined]);
+  assert.deepEqual([incident.blame, incident.request, incident.longest_callback], [[], undefined, undefined]);
+  if (cause === 'suspended') assert.deepEqual(incident.stacks, []);
 }
 
 test('SIGSTOP of a busy process: suspended, while it is stopped and afterwards', async (t) => {
@@ -47,7 +48,11 @@ test('on one core with three spinners, 40 ms callbacks are cpu_starved', async (
   startSpinners(t);
   const stalls = stallsOf((await run(onOneCore(nodeCase('faults', 'forty_ms_callbacks')))).report);
   assert.ok(stalls.length >= 4, `${stalls.length} stalls`);
-  for (const stall of stalls) assertBlameless(stall, 'cpu_starved');
+  for (const stall of stalls) {
+    assertBlameless(stall, 'cpu_starved');
+    assert.match(stall.summary, /and ran for [\d.]+ ms/);
+  }
+  assert.ok(stalls.flatMap(({ stacks }) => stacks).some(({ frames }) => frames.some(({ is_own }) => is_own)));
 });
 
 test('there, an endless loop is still cpu, with the wait as evidence', async (t) => {
@@ -58,6 +63,19 @@ test('there, an endless loop is still cpu, with the wait as evidence', async (t)
   assertVerdict(stall, 'cpu', 'neverReturns');
   assert.ok(stall.evidence.waiting_for_core_seconds > stall.evidence.on_cpu_seconds);
   assert.match(stall.summary, /waited for a core \d+% of the time/);
+});
+
+test('without schedstat, as on gVisor, the verdicts come from stat', async () => {
+  const hide = 'mount --bind /dev/null /proc/$$/task/$$/schedstat && exec "$@"';
+  for (const [name, cause, culprit] of [
+    ['regex', 'cpu', 'validateName'],
+    ['exec_sync', 'blocking_call', 'runBackup'],
+  ]) {
+    const result = await run(['unshare', '--mount', 'sh', '-c', hide, 'sh', ...nodeCase('faults', name)]);
+    const stall = longestStall(result);
+    assertVerdict(stall, cause, culprit);
+    near((stall.evidence.on_cpu_seconds + 0.001) % 0.01, 0.001, 1e-6, "what is left over from stat's steps");
+  }
 });
 
 test('busy workers do not make an idle main loop look busy', async () => {

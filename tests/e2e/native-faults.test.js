@@ -28,6 +28,13 @@ for (const program of ['native_faults', 'native_faults_debug']) {
   }
 }
 
+test('a callback that runs the loop again is one stall, and its stack unwinds through the inner run', async () => {
+  const stall = longestStall(await run(nativeCase('libuv_cases', 'nested_run'), { env: { UNATTACHED: '1' } }));
+  assertVerdict(stall, 'blocking_call', 'wait_for_beats');
+  assert.ok(stall.duration_seconds > 0.4, stall.summary);
+  assert.equal(stall.stacks[0].frames.filter((frame) => frame.function === 'uv_run').length, 2);
+});
+
 test('the runtime: tick starvation blames the repeated callback', async () => {
   const stall = longestStall(await run(nativeCase('native_faults', 'tick_starvation')));
   assertVerdict(stall, 'tick_starvation', /retry_again/);

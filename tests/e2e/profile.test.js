@@ -31,7 +31,7 @@ test("a saturated loop's shares are those that it measured of itself, a native c
   for (const [name, ms] of Object.entries(spentMs)) {
     const its = found.stacks.filter(({ frames }) => frames.some((frame) => frame.function === name));
     // Five standard deviations.
-    near(sum(its.map(({ samples }) => samples)) / found.samples, ms / sum(Object.values(spentMs)), 0.05, name);
+    near(sum(its.map(({ seconds }) => seconds)) / found.seconds, ms / sum(Object.values(spentMs)), 0.05, name);
   }
   // Samples in JavaScript, at a function's entry and in a native call must agree on which function is which.
   const frames = found.stacks.flatMap((stack) => stack.frames).filter(({ is_own }) => is_own);
@@ -73,12 +73,12 @@ test('an idle loop is not woken and nothing is blamed; with no loop, it says so 
 test("an incident's stacks as folded text add up to its samples", async (t) => {
   const agent = await startAgent(t);
   agent.watch(nodeCase('faults', 'alternating'));
-  const { id, stacks } = await storedWhen(agent, ({ state }) => state === 'ended');
+  const { id, stacks, other_stacks_seconds: other } = await storedWhen(agent, ({ state }) => state === 'ended');
   const lines = (await complete([loopscope, 'show', id, '--folded', '--dir', agent.dir])).stdout.trimEnd().split('\n');
-  for (const line of lines) assert.match(line, /^processTimers .*;.* \d+$/);
+  for (const line of lines) assert.match(line, /^(processTimers .*;.*|\(rarer stacks\)) \d+$/);
   near(
     sum(lines.map((line) => Number(line.match(/\d+$/)))),
-    sum(stacks.map(({ seconds }) => seconds * 1000)),
-    lines.length,
+    (sum(stacks.map(({ seconds }) => seconds)) + other) * 1000,
+    lines.length + 1,
   );
 });

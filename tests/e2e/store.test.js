@@ -6,7 +6,7 @@ const os = require('node:os');
 const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
 const { apiOf } = require('./support/api');
-const { near, until } = require('./support/checks');
+const { near, until, withinShare } = require('./support/checks');
 const { assertVerdict, lineOf, stored, storedWhen } = require('./support/incidents');
 const { complete, fixture, loopscope, newFolder, nodeCase, run } = require('./support/processes');
 
@@ -18,7 +18,7 @@ test('SIGKILL the program, SIGKILL the agent, restart the agent: the incident is
   const agent = await agentWithStore(t);
   const app = agent.watch(nodeCase('faults', 'forever'));
   const line = lineOf(fixture('faults.js'), '// Line: neverReturns');
-  await storedWhen(agent, (each) => each.culprit?.line === line);
+  assert.equal((await storedWhen(agent, (each) => each.culprit)).culprit.line, line);
   await app.stop('SIGKILL');
   const before = await storedWhen(agent, (each) => each.state === 'process_died');
   await agent.process.stop('SIGKILL');
@@ -35,10 +35,13 @@ test('SIGKILL the program, SIGKILL the agent, restart the agent: the incident is
   assert.equal(fs.statSync(`${agent.state}/incidents.db`).mode & 0o777, 0o600);
 
   const table = await complete([loopscope, 'incidents', '--dir', agent.dir]);
-  assert.match(table.stdout, new RegExp(`^${before.id} .* process_died +1 +cpu +neverReturns \\(`, 'm'));
+  assert.match(
+    table.stdout,
+    new RegExp(`^${before.id} .* process_died +1( +[\\d.]+ m?s){2} +cpu +neverReturns \\(`, 'm'),
+  );
   const page = await complete([loopscope, 'show', ` ${before.id.toUpperCase()}\r`, '--state-dir', agent.state]);
   assert.match(page.stdout, /until the process died: neverReturns[^]*on the CPU/);
-  assert.match(page.stdout, new RegExp(`^Stack, \\d+% of the time .*\\n  neverReturns \\(.*:${line}\\)$`, 'm'));
+  assert.match(page.stdout, new RegExp(`^Stack, (9\\d|100)% of the time .*\\n  neverReturns \\(.*:${line}\\)$`, 'm'));
   const missing = await complete([loopscope, 'show', 'nothing', '--dir', agent.dir]);
   assert.deepEqual([missing.status, missing.stderr], [1, 'loopscope: no stored incident has the id "nothing"\n']);
 });
@@ -81,6 +84,35 @@ test('list, get and watch over gRPC', async (t) => {
   await assert.rejects(api.call('GetIncident', { id: 'zz' }), /NOT_FOUND/);
 });
 
+test('each blocker has a group with its count and total, which can rank them, and repeats are summed up in the log', async (t) => {
+  const agent = await agentWithStore(t);
+  const rounds = 14;
+  const app = agent.watch(nodeCase('blame', 'two_sleepers', String(rounds)));
+  const { longMs, shortMs } = await app.says('longMs');
+  const request = { one_per_group: true, by_total: true };
+  const api = apiOf(t, agent);
+  const groups = await until(async () => {
+    const blamed = (await api.call('ListIncidents', request)).incidents.filter(({ phase }) => phase !== 'startup');
+    return blamed.every(({ state }) => state === 'ended') && Number(blamed[0]?.repeats) === rounds && blamed;
+  }, 'all stalls');
+  const blockerOf = ({ blame, group }) => blame.find((each) => each.group === group)?.culprit.function;
+  assert.deepEqual(groups.slice(0, 2).map(blockerOf), ['longNap', 'shortNap']);
+  withinShare(groups[0].group_total_seconds * 1000, longMs, 0.15, "longNap's total");
+  withinShare(groups[1].group_total_seconds * 1000, shortMs, 0.2, "shortNap's total");
+  const { stdout } = await complete([loopscope, 'incidents', '--by-total', '--dir', agent.dir]);
+  assert.match(stdout, /TOTAL +LONGEST.*\n.* 14 +[\d.]+ s +\d+ ms +blocking_call +longNap .*\n.* shortNap /);
+
+  await agent.process.stop();
+  const ofGroup = agent.process.stderr.split('\n').filter((line) => line.includes(`group=${groups[0].group}`));
+  const inFull = ofGroup.filter((line) => line.includes('msg="stall over"')).length;
+  const counts = ofGroup.map((line) => Number(line.match(/incidents repeated.* count=(\d+)/)?.[1] ?? 0));
+  assert.ok(inFull >= 1 && inFull < rounds / 2, agent.process.stderr);
+  assert.equal(
+    counts.reduce((sum, count) => sum + count, inFull),
+    rounds,
+  );
+});
+
 test('a newer or damaged store is named and left alone, and stops nothing', async (t) => {
   const good = newFolder();
   await run(nodeCase('timing', 'exits_inside'), { flags: ['--state-dir', good] });
@@ -91,7 +123,7 @@ test('a newer or damaged store is named and left alone, and stops nothing', asyn
   newer.writeUInt32BE(99, USER_VERSION_AT);
 
   for (const [content, message] of [
-    [newer, /has format 99, and this loopscope reads format 1/],
+    [newer, /has format 99, and this loopscope reads format 2/],
     [Buffer.from(bytes).fill(0xff, 3 * 4096), /is damaged; move it away/],
     [Buffer.from('my notes, which are no database at all'.repeat(50)), /is damaged; move it away/],
   ]) {

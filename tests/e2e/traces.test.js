@@ -69,9 +69,7 @@ test("the log alone, and OTLP alone, name forever's line after both are killed a
   fs.rmSync(`${agent.dir}/loopscope`, { recursive: true });
 
   const [name, file, line] = ['function.name', 'file.path', 'line.number'].map((key) => attributes[`code.${key}`]);
-  assert.deepEqual([name, file], ['neverReturns', fixture('faults.js')]);
-  // The first samples may find V8 compiling the loop, which is a native call.
-  assert.ok([lineOf(file, 'function neverReturns'), lineOf(file, '// Line: neverReturns')].includes(line), `${line}`);
+  assert.deepEqual([name, file, line], ['neverReturns', fixture('faults.js'), lineOf(file, '// Line: neverReturns')]);
   assert.match(attributes['code.stacktrace'], /^at neverReturns/);
   assert.match(
     agent.process.stderr,

@@ -1,0 +1,1 @@
+module.exports = { experimental: { serverSourceMaps: true, cpus: 1 } };
