@@ -32,8 +32,10 @@ struct Frame {
   bool line_is_definition = false;
   std::uint32_t column = 0;  ///< Only of a minified line.
 
-  /// With a line, the exact instruction would only split equal stacks.
-  [[nodiscard]] std::uint64_t position() const { return line != 0 ? line : offset; }
+  /// With a line, or in a named function of the runtime's, the exact instruction would only split equal stacks.
+  [[nodiscard]] std::uint64_t position() const {
+    return line != 0 || (function && function->origin == Origin::kRuntime && !function->name.empty()) ? line : offset;
+  }
   bool operator==(const Frame& other) const {
     return function == other.function && line == other.line && position() == other.position() &&
            line_is_definition == other.line_is_definition && column == other.column;

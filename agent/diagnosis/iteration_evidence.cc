@@ -7,7 +7,6 @@ namespace loopscope {
 namespace {
 
 constexpr std::size_t kMostLateTimers = 10;
-constexpr std::size_t kMostStacks = 48;
 /// The helper thread answers within a millisecond, unless the whole process is frozen.
 constexpr Nanos kFrozenAfter = 200ms;
 constexpr Nanos kSlowestSampling = 1s;
@@ -101,7 +100,6 @@ void IterationEvidence::describe(Incident& incident) const {
   if (fault >= Fault::kBystanders) incident.iteration->longest_callback = {};
   if (fault == Fault::kNone) return;
   incident.stacks = stacks_.stacks();
-  incident.stacks.resize(std::min(incident.stacks.size(), kMostStacks));
   incident.other_stacks = stacks_.whole();
   for (const WeightedStack& stack : incident.stacks) incident.other_stacks -= stack.weight;
   if (fault == Fault::kBystanders) return;

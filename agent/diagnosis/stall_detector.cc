@@ -6,6 +6,7 @@
 namespace loopscope {
 namespace {
 
+constexpr std::size_t kMostStacks = 48;
 constexpr std::size_t kRecentSpans = 96;
 constexpr std::size_t kRecentDepths = 32;
 constexpr std::size_t kTimelineDetail = 128;
@@ -83,6 +84,8 @@ class StallDetector::LongIteration final : public Episode {
     stall.timeline = timeline->until(std::clamp(at, last_seen(), last_seen() + kWaitForLateTimers));
     evidence.describe(stall);
     explain(stall);
+    // Only now, since what is common to many rare stacks may be the explanation.
+    for (; stall.stacks.size() > kMostStacks; stall.stacks.pop_back()) stall.other_stacks += stall.stacks.back().weight;
     has_culprit = stall.culprit.has_value();
     return stall;
   }
