@@ -20,7 +20,7 @@ constexpr auto kKnownCalls = std::to_array<KnownCall>({
     {"node:internal/crypto", "Sync", kAsynchronous},
     {"node:", "createSecureContext",
      "Make each TLS context once and reuse it, as a shared Agent with `secureContext` does."},
-    {"node:", "postMessage", kSmallerMessages},
+    {"node:", "postMessage|receiveMessageOnPort", kSmallerMessages},
     {"sqlite", "",
      "This SQLite driver runs queries on the loop. Index or batch the query, or keep the database in a worker."},
     {"", "JSON.",
@@ -30,7 +30,7 @@ constexpr auto kKnownCalls = std::to_array<KnownCall>({
      "input's length."},
     {"", "toLocale|localeCompare|DateTimeFormat|NumberFormat|Collator",
      "Make one Intl formatter or collator and reuse it; {} may build a new one at each call."},
-    {"", "MessagePort::|ValueDeserializer::", kSmallerMessages, "decoding a worker's message"},
+    {"", "MessagePort::|ValueDeserializer::|drainMessagePort", kSmallerMessages, "decoding a worker's message"},
     {"", "SSL_do_handshake|ossl_statem_", "Keep connections alive, or end TLS in a proxy.", "in a TLS handshake"},
     {"", "internal::Compiler::", "Load and warm up code at start-up, before the service takes requests.",
      "compiling code"},
@@ -38,7 +38,7 @@ constexpr auto kKnownCalls = std::to_array<KnownCall>({
 });
 
 bool fits(const KnownCall& known, const Function& function) {
-  const bool is_there = known.activity != nullptr ? function.module.has_value()
+  const bool is_there = known.activity != nullptr ? function.module || function.file.empty()
                         : known.file.empty()
                             ? function.file.empty()
                             : function.module.value_or(function.file).find(known.file) != std::string::npos;

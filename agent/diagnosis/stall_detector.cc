@@ -20,7 +20,7 @@ constexpr Nanos kOverloadOverAfter = 1s;
 constexpr Nanos kFollowFor = 2500ms;
 // How much of its time a loop is followed in iterations that are no stalls, and how long at a stretch.
 constexpr int kFollowedOneIn = 20;
-constexpr Nanos kFollowedAtOnce = 2s;
+constexpr Nanos kFollowedAtOnce = 500ms;
 
 }  // namespace
 
@@ -198,7 +198,7 @@ bool StallDetector::follows(const Reading& reading) {
   const Iteration& iteration = reading.in_progress.value();
   const Nanos tick = thresholds_.busy_tick();
   const Nanos longest = iteration.longest_callback.duration;
-  const bool has_long_callback = iteration.callbacks == 0 || (longest >= 3ms && longest * 10 >= iteration.duration);
+  const bool has_long_callback = iteration.callbacks == 0 || (longest >= 5ms && longest * 10 >= iteration.duration);
   if (!has_long_callback || reading.phase == Phase::kStartup ||
       iteration.duration + tick / 2 < thresholds_.follow_after || iteration.duration > kFollowFor)
     return false;

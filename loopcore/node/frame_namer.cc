@@ -7,13 +7,13 @@ namespace {
 
 /// "JSON.parse", from the built-in's own name if that is known, and from what its caller's source says.
 std::string call_name(const std::string& builtin, const std::optional<Script::Call>& call, bool is_cpp) {
-  const std::string& name = builtin.empty() && call ? call->method : builtin;
+  const std::string& name = builtin.empty() && call && (call->is_method || is_cpp) ? call->name : builtin;
   // Those of an addon or of Node may have the same names, but are written in C++.
   if (!is_cpp && (name == "test" || name == "exec")) return "RegExp." + name;
   for (const std::string_view method : {"match", "matchAll", "search", "replace", "replaceAll"}) {
     if (!is_cpp && name == method) return "String." + name;
   }
-  return call && call->method == name ? call->receiver + name : name;
+  return call && call->name == name ? call->receiver + name : name;
 }
 
 }  // namespace

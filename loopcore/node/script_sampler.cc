@@ -78,7 +78,7 @@ std::optional<CodePositions> ScriptSampler::calibrate_positions() {
   stack.walk(*std::make_unique<segment::NativeStack>(), *heap(), shared_->code);
   const Script script(heap()->script_of(stack.frames[0].shared));
   return CodePositions::calibrate(*heap(), shared_->code, stack.frames[0], [&script](std::int64_t offset) {
-    return script.call_at(offset).value_or(Script::Call{}).method == "startSampling";
+    return script.call_at(offset).value_or(Script::Call{}).name == "startSampling";
   });
 }
 

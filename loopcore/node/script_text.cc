@@ -47,16 +47,20 @@ std::u16string Script::before(std::int64_t offset) const {
 
 std::optional<Script::Call> Script::call_at(std::int64_t offset) const {
   const std::u16string rest = source_.units(static_cast<std::size_t>(offset), kLongestName);
-  const std::u16string_view method(rest.begin(), std::ranges::find_if_not(rest, is_in_name));
+  const std::u16string_view name(rest.begin(), std::ranges::find_if_not(rest, is_in_name));
+  if (name.empty() || rest[name.size()] != '(') return std::nullopt;
   std::u16string leading = before(offset);
-  if (method.empty() || rest[method.size()] != '(' || !leading.ends_with(u'.') || leading.ends_with(u"..."))
-    return std::nullopt;
+  if (!leading.ends_with(u'.') || leading.ends_with(u"...")) {
+    constexpr std::array kKeywords{u"for",   u"while", u"if",    u"switch",   u"return",
+                                   u"throw", u"await", u"yield", u"function", u"async"};
+    return std::ranges::count(kKeywords, name) == 0 ? std::optional(Call{"", utf8(name)}) : std::nullopt;
+  }
   leading.pop_back();
   const std::u16string_view receiver = last_name_of(leading);
   // A name in capitals alone is a constant of the program's, or one that a minifier made up.
   const bool is_class = receiver == u"JSON" || (receiver.size() > 2 && receiver[0] >= 'A' && receiver[0] <= 'Z' &&
                                                 receiver[1] >= 'a' && receiver[1] <= 'z');
-  return Call{is_class ? utf8(receiver) + '.' : "", utf8(method)};
+  return Call{is_class ? utf8(receiver) + '.' : "", utf8(name), true};
 }
 
 std::optional<std::int64_t> Script::name_before(std::int64_t parameters, std::string_view name) const {

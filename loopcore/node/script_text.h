@@ -16,7 +16,8 @@ class Script {
 
   struct Call {
     std::string receiver;  ///< With its dot, if it is capitalized as Date and Buffer are.
-    std::string method;
+    std::string name;
+    bool is_method = false;
   };
 
   explicit Script(Tagged object) : object_(object), source_(field(object, kSource)) {}
@@ -25,7 +26,7 @@ class Script {
   [[nodiscard]] std::string name() const;
   [[nodiscard]] std::string source_map_url() const;
 
-  /// If the source calls a method there.
+  /// If the source calls something there, by its name.
   [[nodiscard]] std::optional<Call> call_at(std::int64_t offset) const;
   /// Where a function is given this name, if that is just before its parameters.
   [[nodiscard]] std::optional<std::int64_t> name_before(std::int64_t parameters, std::string_view name) const;

@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "agent/diagnosis/causes.h"
@@ -9,6 +10,7 @@ namespace loopscope {
 namespace {
 
 using namespace std::chrono_literals;
+using testing::HasSubstr;
 
 /// One callback that runs on the CPU for a second.
 StallFacts busy() {
@@ -186,6 +188,46 @@ TEST(StackTable, EqualStacksAreOneForAsLongAsOneIsHeld) {
   EXPECT_EQ(held->back().function->origin, Origin::kOwn);
   const std::weak_ptr dropped = stack_of("B");
   EXPECT_TRUE(dropped.expired());
+}
+
+/// A stall on the CPU with one stack, whose innermost function this is.
+Incident explained(const Function& innermost, bool is_called_by_program) {
+  Incident stall{std::make_shared<LoopIdentity>(), IncidentKind::kStall, {}, 1s, Cause::kCpu};
+  const Frame called{std::make_shared<Function>(innermost)};
+  stall.stacks = {{std::make_shared<Stack>(Stack{called}), 1, 1s}};
+  if (is_called_by_program) stall.blame = {{stack_of("A")->front(), 1, called.function}};
+  if (is_called_by_program) stall.culprit = stall.blame[0].frame;
+  explain(stall);
+  return stall;
+}
+
+TEST(Advice, FollowsWhatWasCalled) {
+  const auto advice = [](const Function& called) { return explained(called, true).advice; };
+  EXPECT_THAT(advice({.name = "sqlite3_step", .module = "/app/node_modules/x/better_sqlite3.node"}),
+              HasSubstr("SQLite"));
+  EXPECT_THAT(advice({"createSecureContext", "node:_tls_common"}), HasSubstr("TLS context"));
+  EXPECT_THAT(advice({"gzipSync", "node:zlib"}), HasSubstr("asynchronous form of gzipSync"));
+  EXPECT_THAT(advice({"exec", "/app/node_modules/orm/index.js"}), HasSubstr("worker thread"));
+}
+
+TEST(Advice, NodesOwnWorkIsPutInWords) {
+  const auto summary = [](const Function& running) { return explained(running, false).summary; };
+  EXPECT_THAT(summary({.name = "SSL_do_handshake", .module = "/bin/node"}), HasSubstr("Node, in a TLS handshake"));
+  EXPECT_THAT(summary({.name = "v8::internal::Compiler::Compile", .module = "/bin/node"}), HasSubstr("compiling code"));
+  EXPECT_THAT(summary({"drainMessagePort"}), HasSubstr("decoding a worker's message"));
+}
+
+TEST(Incident, AnUnknownCauseSaysWhy) {
+  const auto summary = [](ThreadTimes times, Nanos paging) {
+    Incident stall{std::make_shared<LoopIdentity>(), IncidentKind::kStall, {}, 1s, Cause::kUnknown};
+    std::tie(stall.times, stall.paging) = std::pair(times, paging);
+    explain(stall);
+    return stall.summary;
+  };
+  EXPECT_THAT(summary({}, 0ms), HasSubstr("was not observed"));
+  EXPECT_THAT(summary({200ms}, 0ms), HasSubstr("observed for only 20%"));
+  EXPECT_THAT(summary({100ms, 900ms}, 0ms), HasSubstr("did not say in what"));
+  EXPECT_THAT(summary({100ms, 900ms}, 800ms), HasSubstr("pages of memory"));
 }
 
 TEST(Incident, ItsGroupIsWhatTheStoreOfTheFirstReleaseHas) {

@@ -47,6 +47,27 @@ TEST_F(StoreTest, AFloodIsCountedAndKeepsItsNewestAndLongest) {
   EXPECT_EQ(database_.get("flood-2.").duration_seconds(), 60);
 }
 
+TEST_F(StoreTest, EachBlockerCountsOnceInItsOwnGroupAndKeepsItsIncident) {
+  v1::Incident shared;
+  shared.set_id("shared");
+  shared.set_group("flood");
+  for (const auto& [group, share] : {std::pair("flood", 0.75), std::pair("lesser", 0.25)}) {
+    shared.add_blame()->set_group(group);
+    shared.mutable_blame()->rbegin()->set_share(share);
+  }
+  for (const char* state : {"open", "interrupted", "open", "ended"}) {
+    shared.set_state(state);
+    shared.set_duration_seconds(shared.duration_seconds() + 0.25);
+    database_.put({&shared, 1}, "agent");
+  }
+  for (int i = 0; i < 30; ++i) put("flood", 2);
+  std::vector<std::tuple<std::string, std::uint64_t, double, double>> rows;
+  const auto groups = list(true);
+  for (const v1::Incident& it : groups.incidents())
+    rows.emplace_back(it.group(), it.repeats(), it.group_total_seconds(), it.group_longest_seconds());
+  EXPECT_EQ(rows, (decltype(rows){{"flood", 31, 60.75, 2}, {"lesser", 1, 0.25, 0.25}}));
+}
+
 TEST_F(StoreTest, TheSizeLimitTakesFromTheLargestGroups) {
   const Retention small{.bytes = 160 << 10};
   put("rare", 1, small);

@@ -54,5 +54,10 @@ TEST(Phrases, TerminalControlsAreEscapedAndLettersAreNot) {
   EXPECT_EQ(wording::printable("\x1b[2J\r\xc2\x9b"), R"(\x1b[2J\r\x9b)");
 }
 
+TEST(Place, SaysWhenItsLineIsOnlyTheDefinitions) {
+  EXPECT_EQ(wording::place({.function = "f", .file = "a.js", .line = 3, .line_is_definition = true}),
+            "f (defined at a.js:3)");
+}
+
 }  // namespace
 }  // namespace loopscope
