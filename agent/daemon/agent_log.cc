@@ -77,8 +77,8 @@ void AgentLog::add(const Incident& incident, const v1::Incident& message) {
   if (is_open) {
     // Again for each new verdict, but a stall that keeps changing its mind must not fill the log.
     Logged& logged = open_incidents_[message.id()];
-    if (std::exchange(logged.verdict, message.group()) == message.group() || ++logged.lines > kMostLinesWhileOpen)
-      return;
+    const std::string verdict = message.group() + message.cause();
+    if (std::exchange(logged.verdict, verdict) == verdict || ++logged.lines > kMostLinesWhileOpen) return;
   } else {
     open_incidents_.erase(message.id());
   }

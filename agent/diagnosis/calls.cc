@@ -17,6 +17,7 @@ constexpr auto kKnownCalls = std::to_array<KnownCall>({
      "small helper process."},
     {"node:fs", "Sync", kAsynchronous},
     {"node:zlib", "Sync", kAsynchronous},
+    {"node:zlib", "syncBufferWrapper", "Use zlib's asynchronous functions."},
     {"node:internal/crypto", "Sync", kAsynchronous},
     {"node:", "createSecureContext",
      "Make each TLS context once and reuse it, as a shared Agent with `secureContext` does."},

@@ -114,8 +114,8 @@ std::variant<SampleReply, SymbolWork> parse_evidence(const ProbeMessage& untrust
   const auto header = *untrusted.as<segment::SampleHeader>();
   const SampleTime time{header.loop_number, agents_time(header.iteration_since, clock_ahead),
                         agents_time(header.at, clock_ahead)};
-  const Sample sample{time, nullptr, std::min(bounded(header.weight), bounded(time.at - time.iteration_since)),
-                      std::min(header.requests, 64U), header.wait == Wait::kCall};
+  const Sample sample{time, nullptr, std::min<Nanos>(bounded(header.weight), 10s), std::min(header.requests, 64U),
+                      header.wait == Wait::kCall};
   switch (header.kind) {
     case MessageKind::kSampleReply: return parse_reply(*untrusted.as<segment::SampleReply>(), time);
     case MessageKind::kScriptStack: return parse_script_stack(untrusted, sample);

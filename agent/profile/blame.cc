@@ -104,7 +104,7 @@ struct WithCallees {
 };
 
 std::optional<Blocker> common_blocker(const StackTally& tally, const WithCallees& own, bool repetition) {
-  const std::optional<Blocker> found = own.common(tally.whole(), repetition);
+  std::optional<Blocker> found = own.common(tally.whole(), repetition);
   // Where the program's own code was mostly running but no one function was, a library is not to blame.
   if (found || own.eligible * 2 > tally.whole()) return found;
   return WithCallees(tally, &is_library).common(tally.whole(), repetition);

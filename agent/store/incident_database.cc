@@ -238,7 +238,9 @@ void IncidentDatabase::put(v1::Incident incident, const std::string& writer) {
   insert.exec();
 
   std::map<std::string, double> shares;
-  for (const v1::Blame& blame : incident.blame()) shares[blame.group()] += blame.share();
+  for (const v1::Blame& blame : incident.blame()) {
+    if (!blame.group().empty()) shares[blame.group()] += blame.share();
+  }
   if (shares.empty()) shares[incident.group()] = 1;
   for (const auto& [group, share] : shares)
     add_member(group, incident.id(), whole_ms(share * incident.duration_seconds()), is_open);

@@ -28,7 +28,7 @@ void IncidentStore::add(const v1::Incident& incident) {
   const std::lock_guard lock(mutex_);
   if (incident.state() == "open") {
     // A new verdict is written at once. Otherwise only its length has changed, which is written ever more rarely.
-    const std::string& verdict = incident.group();
+    const std::string verdict = incident.group() + incident.cause();
     const Instant at = loopcore::now();
     Written& written = open_[incident.id()];
     if (written.verdict == verdict &&

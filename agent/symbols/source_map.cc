@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::uint32_t kBytesPerBookmark = 1024;
 constexpr std::size_t kLongestPath = 1024;
-constexpr std::size_t kLongestName = 96;
+constexpr std::size_t kLongestIdentifier = 96;
 
 constexpr auto kDigitValues = [] {
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -102,7 +102,7 @@ struct SourceMap::Reader : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Reade
       std::tie(section.mappings_at, section.mappings_size) = std::pair(text - start, size);
     if (field(0) == "sourceRoot") section.root = value.substr(0, kLongestPath);
     if (field(1) == "sources") section.sources.add(value.substr(0, kLongestPath));
-    if (field(1) == "names") section.names.add(value.substr(0, kLongestName));
+    if (field(1) == "names") section.names.add(value.substr(0, kLongestIdentifier));
     return true;
   }
   // NOLINTEND(readability-identifier-naming)

@@ -55,7 +55,8 @@ Symbolizer::~Symbolizer() {
 bool Symbolizer::take(ConnectionId id, uid_t user, std::optional<SymbolWork> work) {
   const std::lock_guard lock(mutex_);
   std::deque<Task>& queue = queued_[id];
-  if (queue.size() >= kMostQueued && work) return false;
+  // Script stacks are small, and all of a stall's may have to wait for one large source map.
+  if (work && queue.size() >= (std::holds_alternative<NativeSample>(*work) ? 1 : 4) * kMostQueued) return false;
   queue.push_back({user, std::move(work)});
   changed_.notify_all();
   return true;

@@ -16,6 +16,14 @@ std::string call_name(const std::string& builtin, const std::optional<Script::Ca
   return call && call->name == name ? call->receiver + name : name;
 }
 
+/// A function of Node's, as the program wrote it. All of zlib's synchronous ones are one function under many names.
+void name_as_called(segment::ScriptFrame& callee, const segment::ScriptFrame& caller, const Script::Call& call) {
+  if (!callee.file.view().starts_with("node:") || caller.file.view().starts_with("node:")) return;
+  const std::string_view name = callee.function.view();
+  if (name == call.name || (name == "syncBufferWrapper" && call.name.ends_with("Sync")))
+    callee.function.assign(call.receiver + call.name);
+}
+
 }  // namespace
 
 std::vector<segment::ScriptFrame> FrameNamer::name(const WalkedStack& stack) {
@@ -44,6 +52,7 @@ std::vector<segment::ScriptFrame> FrameNamer::name(const WalkedStack& stack) {
     const std::string call =
         frames.empty() && (is_in_callee || !builtin.empty()) ? call_name(builtin, named->call, is_cpp) : "";
     if (!call.empty()) frames.emplace_back().function.assign(call);
+    if (!frames.empty() && named->call) name_as_called(frames.back(), named->frame, *named->call);
     frames.push_back(named->frame);
   }
   return frames;
@@ -96,8 +105,11 @@ std::optional<FrameNamer::Named> FrameNamer::find(const Site& site) {
     if (!named) break;
     const bool is_in_pause = epoch % 2 != 0;
     const bool may_lack_file = !named->is_builtin && named->frame.file.view().empty();
-    if (auto url = std::exchange(named->source_map_url, std::nullopt); url && (!is_in_pause || !url->empty()))
-      source_maps_.note(named->frame.file, std::move(*url));
+    // This may take longer than from one scavenge to the next, but V8 keeps such a string among the old objects.
+    if (!source_maps_.knows(named->frame.file)) {
+      std::string url = Script(named->script).source_map_url();
+      if (!is_in_pause || !url.empty()) source_maps_.note(named->frame.file, std::move(url));
+    }
     if (is_in_pause) return may_lack_file ? std::nullopt : named;
     return named_[site] = *named;
   }
@@ -122,7 +134,7 @@ std::optional<FrameNamer::Named> FrameNamer::read(const Site& site) {
   if (running.line == 0) return std::nullopt;
   frame.function.assign(String(definition.name).text(sizeof frame.function));
   frame.file.assign_tail(script.name());
-  if (!source_maps_.knows(frame.file)) named.source_map_url = script.source_map_url();
+  named.script = script_object;
   frame.running = {running.line, running.column};
   frame.line_is_definition = knows_line ? 0 : 1;
   frame.is_minified = running.is_minified ? 1 : 0;

@@ -27,7 +27,7 @@ class FrameNamer {
     bool is_builtin = false;
     bool is_at_entry = false;
     std::optional<Script::Call> call{};
-    std::optional<std::string> source_map_url{};  ///< Until it has been noted.
+    Tagged script = 0;
   };
 
   std::vector<Site> sites_of(const WalkedStack& stack, bool& is_in_callee);

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "loopcore/node/stack_walk.h"
+
 namespace loopcore::node {
 namespace {
 
@@ -43,15 +45,16 @@ Interrupts::Interrupts(napi_env env, v8::Isolate* isolate, segment::Segment& seg
 
 Interrupts::~Interrupts() { this_threads_interrupts = nullptr; }
 
-void Interrupts::request(const segment::SampleHeader* stack_for, const Outbox& outbox) {
+void Interrupts::request(const segment::SampleHeader* stack_for, std::unique_ptr<HostFrames> walked,
+                         const Outbox& outbox) {
   collect();
   if (state_ != State::kNone) {
     if (stack_for != nullptr) send_unexplained(outbox, *stack_for);
     return;
   }
   if (stack_for != nullptr) {
-    sender_->source_maps.use_connection(outbox.connection);
-    taken_ = std::make_shared<Taken>(Taken{*stack_for});
+    if (!walked) sender_->source_maps.use_connection(outbox.connection);
+    taken_ = std::make_shared<Taken>(Taken{*stack_for, std::move(walked)});
     taken_->header.at = now();
     wanted_until_ = taken_->header.at + 4 * kLatestInterrupt;
   }
@@ -63,6 +66,7 @@ bool Interrupts::collect() {
   if (state_ != State::kServed) return state_ == State::kAsked && now() < wanted_until_;
   if (const auto taken = std::exchange(taken_, nullptr)) {
     Outbox::defer([sender = sender_, taken](const Outbox& outbox) {
+      if (taken->walked) return taken->walked->send(outbox, taken->header);
       sender->send(outbox, taken->header, taken->frames, taken->request);
     });
   }
@@ -87,6 +91,7 @@ void Interrupts::take_stack() {
   if (!present || present->iteration_since != taken_->header.iteration_since ||
       present->at - taken_->header.at > kLatestInterrupt)
     return;
+  if (taken_->walked) return void(taken_->walked->read(no_registers));
   taken_->frames = current_frames(env_, isolate_, segment::ScriptStack::kMostFrames, &sender_->source_maps);
   sender_->read(taken_->request);
 }

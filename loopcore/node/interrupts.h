@@ -16,14 +16,15 @@ class Interrupts {
   Interrupts& operator=(const Interrupts&) = delete;
   ~Interrupts();
 
-  // On the helper thread. See StackSource.
-  void request(const segment::SampleHeader* stack_for, const Outbox& outbox);
+  // On the helper thread. See StackSource. Without `walked`, the stack is asked of V8.
+  void request(const segment::SampleHeader* stack_for, std::unique_ptr<HostFrames> walked, const Outbox& outbox);
   bool collect();
 
  private:
   enum class State { kNone, kAsked, kServed };
   struct Taken {
     segment::SampleHeader header;
+    std::unique_ptr<HostFrames> walked;
     std::vector<segment::ScriptFrame> frames{};
     ServedRequest request{};
   };

@@ -98,6 +98,7 @@ void NodeProbe::on_microtasks_drained(v8::Isolate* /*isolate*/, void* self) {
 }
 
 void NodeProbe::end_callback() {
+  if (recorder_.is_nested()) recorder_.check_nesting();
   if (!recorder_.has_polled() && (recorder_.is_in(Phase::kStartup) || recorder_.is_in(Phase::kPoll)))
     probe_.cover_new_work();
   // A microtask has queued a tick, so Node goes round again.

@@ -27,12 +27,13 @@ class ScriptSampler::Frames final : public HostFrames {
   [[nodiscard]] std::uintptr_t native_until() const override { return stack_.exit_frame; }
 
   void send(const Outbox& outbox, const segment::SampleHeader& header) override {
-    if (shared_->full_gcs != full_gcs_) return;
+    if (shared_->full_gcs != full_gcs_) return send_unexplained(outbox, header);
     FrameNamer& namer = shared_->namer.value();
     const bool is_new_agent = shared_->source_maps.use_connection(outbox.connection);
     if (std::exchange(shared_->named_after_gcs, full_gcs_) != full_gcs_ || is_new_agent) namer.forget();
     const auto frames = namer.name(stack_);
-    if (shared_->full_gcs == full_gcs_) shared_->send(outbox, header, frames, request_);
+    if (shared_->full_gcs != full_gcs_) return send_unexplained(outbox, header);
+    shared_->send(outbox, header, frames, request_);
   }
 
  private:
@@ -75,7 +76,7 @@ void ScriptSampler::start(napi_value landmark, const bool& is_nested) {
 /// The landmark's frame is at its call of the addon.
 std::optional<CodePositions> ScriptSampler::calibrate_positions() {
   WalkedStack stack;
-  stack.walk(*std::make_unique<segment::NativeStack>(), *heap(), shared_->code);
+  stack.walk(no_registers, *heap(), shared_->code);
   const Script script(heap()->script_of(stack.frames[0].shared));
   return CodePositions::calibrate(*heap(), shared_->code, stack.frames[0], [&script](std::int64_t offset) {
     return script.call_at(offset).value_or(Script::Call{}).name == "startSampling";

@@ -33,7 +33,7 @@ class ScriptSampler final : public StackSource {
   [[nodiscard]] bool can_read_frames() const override { return shared_->namer.has_value(); }
   std::unique_ptr<HostFrames> new_frames() override;
   void interrupt(const segment::SampleHeader* stack_for, const Outbox& outbox) override {
-    interrupts_.request(stack_for, outbox);
+    interrupts_.request(stack_for, stack_for != nullptr && can_read_frames() ? new_frames() : nullptr, outbox);
   }
   bool collect() override { return interrupts_.collect(); }
   [[nodiscard]] bool is_in_debugger(const Sleep& sleep) const override;

@@ -56,9 +56,14 @@ void WalkedStack::walk(const segment::NativeStack& thread, const HeapReader& hea
   if (pointer < thread.registers[platform::kStackPointer]) return;
   StackWindow window;
   for (std::size_t step = 0; step < kMostSteps && count < frames.size(); ++step) {
-    const std::optional<FrameSlots> slots = window.frame_at(pointer);
+    std::optional<FrameSlots> slots = window.frame_at(pointer);
     if (!slots) return;
     const bool is_innermost = step == 0 && exit_frame == 0;
+    // A frame that is being built has an earlier one's values in the slots that it has yet to push.
+    const std::uintptr_t pushed = is_innermost ? pointer - thread.registers[platform::kStackPointer] : SIZE_MAX;
+    if (pushed < 2 * kWord) slots->function = 0;
+    if (pushed < FrameSlots::kBelowPointer) slots->bytecode_offset = 0;
+    if (pushed < FrameSlots::kBelowPointer - kWord) slots->bytecode = 0;
     const bool has_called_out = is_innermost && find_return_addresses(thread, code);
     // In a frame of C++, those two slots may hold anything.
     if (is_object(slots->context_or_marker) && is_object(slots->function) &&

@@ -41,6 +41,9 @@ class CodeRanges {
   std::size_t builtins_size_ = 0;
 };
 
+/// For a walk by the thread itself, from a call into C++. It is not const, which would put it in the file.
+inline segment::NativeStack no_registers;
+
 struct WalkedFrame {
   std::uintptr_t pc;  ///< Within the instruction that is running, which in a caller is its call.
   Tagged shared;

@@ -183,7 +183,7 @@ void AgentLink::run_errands(std::unique_lock<std::mutex>& lock) {
     lock.unlock();
     try {
       errand({connection, false});
-    } catch (const std::bad_alloc&) {
+    } catch (const std::exception&) {
       // This sample is lost, and the program is not.
     }
     lock.lock();

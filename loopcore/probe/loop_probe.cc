@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <functional>
 
 #include "loopcore/probe/attach_error.h"
 #include "loopcore/probe/libuv_private.h"
@@ -74,9 +75,11 @@ bool LoopProbe::is_another_copys(uv_loop_t& loop) {
 int LoopProbe::run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode) {
   LoopProbe* probe = of(loop);
   if (probe == nullptr) return uv_run(&loop, mode);
-  // Some programs run a loop again from one of its own callbacks.
-  const bool is_nested = probe->is_running_;
-  if (is_nested) ++probe->nested_runs_;
+  // Some programs run a loop again from one of its own callbacks. Others leave a run by longjmp, and start a new one.
+  const void* frame = __builtin_frame_address(0);
+  const bool is_nested = probe->is_running_ && std::less{}(frame, probe->outermost_run_);
+  probe->nested_runs_ = is_nested ? probe->nested_runs_ + 1 : 0;
+  if (!is_nested) probe->outermost_run_ = frame;
   probe->set_running(true);
   probe->note_thread();
   probe->cover_new_work();

@@ -91,6 +91,7 @@ class LoopProbe final : private PollObserver {
   uv_prepare_t before_poll_{};
   uv_check_t after_check_{};
   bool is_running_ = false;
+  const void* outermost_run_ = nullptr;  ///< Its place on the stack.
   std::uintptr_t nested_runs_ = 0;
   bool has_polled_ = false;        ///< In this pass of libuv's loop.
   bool has_run_callbacks_ = true;  ///< Since the last poll.

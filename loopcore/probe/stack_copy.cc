@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "loopcore/probe/module_files.h"
 #include "loopcore/probe/own_memory.h"
@@ -9,12 +10,11 @@
 namespace loopcore {
 namespace {
 
-bool is_in_addon(std::uint64_t address) {
-  const char* found = platform::path_of_module(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
-  if (found == nullptr) return false;
-  // Through the kernel, since a worker that ends unloads its addons.
+/// Through the kernel, since a worker that ends unloads its addons.
+bool is_addon(const link_map* module) {
   std::array<char, 1024> bytes{};
-  read_own_memory(reinterpret_cast<std::uintptr_t>(found), bytes.data(), bytes.size() - 1);
+  const auto name = read_own<std::uintptr_t>(reinterpret_cast<std::uintptr_t>(module) + offsetof(link_map, l_name));
+  read_own_memory(name, bytes.data(), bytes.size() - 1);
   const std::string_view path = bytes.data();
   return path.ends_with(".node") && !path.ends_with("/loopscope.node");
 }
@@ -23,6 +23,12 @@ bool is_in_addon(std::uint64_t address) {
 /// name of the call does not, and its symbols are slow to load.
 std::size_t words_to_addon(std::uint64_t pc, std::span<const std::uint64_t> words) {
   constexpr std::size_t kWordsOfGlue = 128;
+  std::set<const link_map*> others{nullptr};
+  const auto is_in_addon = [&others](std::uint64_t address) {
+    const link_map* module =
+        platform::record_of_module(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
+    return others.insert(module).second && is_addon(module);
+  };
   for (std::size_t count = words.size(); count > 0 && words.size() - count < kWordsOfGlue; --count) {
     if (is_in_addon(words[count - 1])) return count;
   }

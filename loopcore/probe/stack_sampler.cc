@@ -102,7 +102,8 @@ void StackSampler::look(const Outbox& outbox, SampleHeader header) {
   if (is_in_debugger) return;
 
   if (needs_interrupt()) return source_->interrupt(&header, outbox);
-  sleep ? void(sample_from_outside(outbox, header, sleep)) : sample_running(outbox, header);
+  if (!sleep) sample_running(outbox, header);
+  if (sleep && !sample_from_outside(outbox, header, sleep)) send_unexplained(outbox, header);
   if (source_ != nullptr && header.requests > 0) source_->interrupt(nullptr, outbox);
 }
 
@@ -157,7 +158,11 @@ void StackSampler::collect(const Outbox& outbox) {
   const auto copy = running_.collect();
   if (!copy && (running_.asked_at() == Instant{} || now() - running_.asked_at() < kWaitForSignal)) return;
   const SampleHeader owed = std::exchange(owed_, {});
-  if (!copy) return running_.cancel();
+  if (!copy) {
+    running_.cancel();
+    if (owed.weight > 0ns) send_unexplained(outbox, owed);
+    return;
+  }
 
   SampleHeader& header = copy->native.header;
   if (header.at == Instant{}) return;

@@ -76,10 +76,10 @@ inline std::pair<const void*, const void*> extent_of_module(void* address) {
   return {module.dlfo_map_start, module.dlfo_map_end};
 }
 
-/// Null if there is none. It holds until that library is unloaded.
-inline const char* path_of_module(void* address) {
+/// The loader's record of it, which is freed when that library is unloaded. Null if there is none.
+inline const link_map* record_of_module(void* address) {
   dl_find_object module{};
-  return _dl_find_object(address, &module) == 0 ? module.dlfo_link_map->l_name : nullptr;
+  return _dl_find_object(address, &module) == 0 ? module.dlfo_link_map : nullptr;
 }
 
 }  // namespace loopcore::platform

@@ -86,7 +86,7 @@ test('a callback that runs the loop again is one stall, and is not given a reque
 test('a program that handles SIGURG gets none, and still has its blockers', async () => {
   const result = await run(nodeCase('blame', 'takes_sigurg'));
   assert.deepEqual(result.lines, [{ signalled: false }]);
-  assert.deepEqual(longestStall(result).blame.map(nameOf).sort(), ['pause', 'rank']);
+  assert.deepEqual(longestStall(result).blame.map(nameOf), ['runsAndSleeps', 'pause']);
 });
 
 for (const [name, culprit, advice] of [

@@ -30,7 +30,7 @@ async function assertShares(seed, flags, options) {
     near(shareOf(stacks), truth, work ? 0.05 : 0.02, `the share of line ${i + 1}, ${text.trim()},`);
     if (!work?.call) continue;
     const calls = stacks.map((stack) => stack.frames[ownDepth(stack) - 1]?.function);
-    const named = stacks.filter((stack, k) => calls[k]?.endsWith(work.call));
+    const named = stacks.filter((stack, k) => calls[k] === work.call);
     assert.ok(shareOf(named) * 2 > shareOf(stacks), `${work.call} is called ${calls}`);
   }
 }

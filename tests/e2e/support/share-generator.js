@@ -25,9 +25,9 @@ const WORK = {
   locale: { line: "(1234.5).toLocaleString('de-DE', { maximumFractionDigits: 1 });", call: 'toLocaleString' },
   sort: { line: 'names.slice().sort();', call: 'sort' },
   pattern: { line: "sink += /^(a|aa)+$/.test('aaaaaaaaaaaaaaaaaaaa!');", call: 'RegExp.test' },
-  concat: { line: 'Buffer.concat(parts);', call: 'concat' },
+  concat: { line: 'Buffer.concat(parts);', call: 'Buffer.concat' },
   hash: { line: "crypto.pbkdf2Sync('word', 'salt', 500, 32, 'sha256');", call: 'pbkdf2Sync' },
-  deflate: { line: 'zlib.deflateSync(text);', call: 'syncBufferWrapper' },
+  deflate: { line: 'zlib.deflateSync(text);', call: 'deflateSync' },
   sleep: { line: 'Atomics.wait(cell, 0, 0, 6);', call: 'Atomics.wait' },
 };
 
