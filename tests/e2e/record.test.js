@@ -45,7 +45,7 @@ test('a track for each loop, with progress shown, and a whole file after Ctrl-C'
   const terminal = await openTerminal(t, record(agent, file), { columns: 200 });
   await terminal.shows(/recording 3 loops/);
   stuck.child.stdin.write('forever\n');
-  for (const order of ['worker 5', 'collect', 'late 30']) await cart.order(order);
+  for (const order of ['worker 5', 'block 2', 'collect', 'late 30']) await cart.order(order);
   await holds(file, '"summary":"a 1 ms timer');
   const { duration_seconds: atLeast } = await storedWhen(
     agent,
@@ -97,7 +97,7 @@ test('an agent that goes away leaves a whole file, and no agent leaves the old o
   const recorder = start(t, record(agent, file));
   await until(() => recorder.stderr.includes('recording'), 'the start');
   await (await agent.watchObedient()).order('block 20');
-  await holds(file, 'poll callback');
+  await holds(file, '"cat":"callback"');
   await agent.process.stop('SIGKILL');
   assert.equal((await recorder.exited).status, 1);
   assert.match(recorder.stderr, /wrote .*\n.*has gone away\n$/);

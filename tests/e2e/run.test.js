@@ -127,7 +127,7 @@ test('if no loop was seen, it says why', async () => {
 });
 
 test('a hostile function name stays text in the report', async () => {
-  const code = `const name = '\\x1b]0;x\\x07\\n<b>'; const { [name]: slow } = { [name]() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300); } };
+  const code = `const [slow] = Object.values({ '\\x1b]0;x\\x07\\n<b>'() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300); } });
     setTimeout(slow, 20)`;
   const { stderr, report } = await run(script(code));
   assert.ok(report.incidents.some((incident) => incident.longest_callback?.function === '\x1b]0;x\x07\n<b>'));

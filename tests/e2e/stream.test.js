@@ -65,7 +65,7 @@ test('tail filters by service, loop and least duration', async (t) => {
   assert.ok(long.lines.every((span) => span.service_name === 'cart' && span.duration_seconds >= 0.03));
   assert.ok(worker.lines.every((span) => span.loop === 'worker-1'));
   await until(
-    () => /^\d\d:\d\d:\d\d\.\d{3} {2}search\/0\/main {2}callback +\d+ ms {2}poll( .*)?$/m.test(readable.stdout),
+    () => /^\d\d:\d\d:\d\d\.\d{3} {2}search\/0\/main {2}callback +\d+ ms {2}poll(, .*)?$/m.test(readable.stdout),
     'a line',
   );
 
