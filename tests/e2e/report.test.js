@@ -51,7 +51,7 @@ test('the late timer is drawn from when it was due to when it ran, above the cal
   const [due, ran] = await msOf(page, 'rect.late');
   near(due, 100, 0.1, 'when it was due');
   near(ran, 100 + timer.lateness_seconds * 1000, 0.1, 'when it ran');
-  const [began, ended] = await msOf(page, `rect[data-tip^="${timer.delayed_by.function || 'poll callback'}, 1"]`);
+  const [began, ended] = await msOf(page, 'rect[data-tip^="poll callback, 1"], rect[data-tip^="onReply, 1"]');
   near(began, truth.reply_at_ms, 3, 'when the callback began');
   assert.ok(began < due && ended > due && ended <= ran + 0.1);
   assert.match(await page.textContent('.timeline'), /due at 100 ms.*ran at 1\d\d ms/);

@@ -27,7 +27,7 @@ test('late_timer_105: a 10 ms poll callback makes a 100 ms timer fire at 105 ms'
   assert.equal(timer.callback.function, 'onTimeout');
   assert.match(
     stderr,
-    /a 100 ms timer fired at 1(0[4-9]|10) ms, .* late, because an? 1[0-2] ms poll callback(, \w+ \(.*timing\.js:\d+\),)? was running/,
+    /a 100 ms timer fired at 1(0[4-9]|10) ms, .* late, because an? 1[0-2] ms poll callback(, <anonymous> \(.*timing\.js:\d+\),)? was running/,
   );
   assert.deepEqual(stallsOf(report), []);
 });
