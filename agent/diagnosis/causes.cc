@@ -29,6 +29,23 @@ bool is_many_short_callbacks(const StallFacts& facts) {
          facts.duration / static_cast<Nanos::rep>(facts.callbacks) < facts.threshold / 2;
 }
 
+bool is_overloaded(const StallFacts& facts) {
+  return is_many_short_callbacks(facts) && facts.in_poll * 2 > facts.duration && facts.ready_descriptors >= 10;
+}
+
+/// A crowd of connections is an overload also on a busy machine, unless the thread hardly ran.
+bool is_starved(const StallFacts& facts) {
+  return is_no_stall_without(facts, facts.times.waiting_for_core + facts.times.stopped) &&
+         !(is_overloaded(facts) && share(facts, facts.times.on_cpu) >= 0.2);
+}
+
+/// On a busy machine a pause is drawn out by waiting for the collector's threads, which are waiting for a core.
+bool is_mostly_gc(const StallFacts& facts) {
+  const bool is_busy_machine = share(facts, facts.times.waiting_for_core) >= 0.1;
+  const Nanos waited = is_busy_machine ? facts.awaiting_collector : 0ns;
+  return (facts.gc - waited) * 2 >= facts.duration - waited;
+}
+
 /// What the sentences are made of.
 struct Parts {
   const Incident& stall;
@@ -77,14 +94,13 @@ constexpr std::array<Rule, kCauses> kRules{{
        return format("the process was stopped, frozen or held by a debugger, and no code is to blame");
      },
      "Look for what paused it: SIGSTOP, a debugger, a checkpoint or a frozen cgroup."},
-    {Cause::kCpuStarved, Fault::kBystanders,
-     [](const StallFacts& it) { return is_no_stall_without(it, it.times.waiting_for_core + it.times.stopped); },
+    {Cause::kCpuStarved, Fault::kBystanders, &is_starved,
      [](const Parts& it) {
        return format("its thread waited for a core {} of the time and ran for {}, and no code is to blame",
                      it.share_waiting, wording::duration(seconds(it.stall.times.on_cpu)));
      },
      "Raise the container's CPU limit, or move other work off these cores."},
-    {Cause::kGc, Fault::kDeepestCall, [](const StallFacts& it) { return it.gc * 2 >= it.duration; },
+    {Cause::kGc, Fault::kDeepestCall, &is_mostly_gc,
      [](const Parts& it) {
        return format("garbage collection took {} of that{}",
                      percent(seconds(it.stall.iteration->gc), seconds(it.stall.duration)),
@@ -99,10 +115,7 @@ constexpr std::array<Rule, kCauses> kRules{{
      [](const StallFacts& it) { return keeps_refilling(it, it.refills.microtasks); },
      [](const Parts& it) { return it.who + " kept refilling the microtask queue"; },
      "Await setImmediate or a timer now and then; awaiting a settled promise does not yield to the loop."},
-    {Cause::kOverload, Fault::kUnknown,
-     [](const StallFacts& it) {
-       return is_many_short_callbacks(it) && it.in_poll * 2 > it.duration && it.ready_descriptors >= 10;
-     },
+    {Cause::kOverload, Fault::kUnknown, &is_overloaded,
      [](const Parts& it) {
        return format(
            "it had more to do than it could serve, in {} from many connections, and no one function is to blame",

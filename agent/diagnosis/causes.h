@@ -17,8 +17,9 @@ struct StallFacts {
   bool would_grow = false;  ///< It is open, or was cut short.
   ThreadTimes times{};
   bool was_sampled = false;
-  Nanos blocked{};  ///< Like the next, a part of its sleep: in system calls of the program's.
+  Nanos blocked{};  ///< Like the next two, a part of its sleep: in system calls of the program's.
   Nanos paging{};
+  Nanos awaiting_collector{};
   Nanos gc{};
   std::uint64_t callbacks = 0;
   Nanos longest_callback{};

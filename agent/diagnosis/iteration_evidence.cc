@@ -73,10 +73,10 @@ void IterationEvidence::add_late_timer(const Span& timer) {
 }
 
 Cause IterationEvidence::cause(const Iteration& iteration, Nanos threshold, bool would_grow) const {
-  const Cause of_whole =
-      verdict({threshold, iteration.duration, would_grow, timer_.times(), !waits_.empty(), asleep_for(Wait::kCall),
-               asleep_for(Wait::kPage), iteration.gc, iteration.callbacks, iteration.longest_callback.duration,
-               refills_, iteration.phases[Phase::kPoll], depths_[Queue::kReadyIo].value_or(0)});
+  const Cause of_whole = verdict({threshold, iteration.duration, would_grow, timer_.times(), !waits_.empty(),
+                                  asleep_for(Wait::kCall), asleep_for(Wait::kPage), asleep_for(Wait::kCollector),
+                                  iteration.gc, iteration.callbacks, iteration.longest_callback.duration, refills_,
+                                  iteration.phases[Phase::kPoll], depths_[Queue::kReadyIo].value_or(0)});
   if (!is_one_call(of_whole) || !both_ran_and_slept()) return of_whole;
   const std::vector<Blocker> found = blockers(stacks_, false);
   return found.empty() ? of_whole : found.front().cause;

@@ -81,6 +81,24 @@ TEST(Verdict, ManyCallbacksFromManyConnectionsAreAnOverload) {
   EXPECT_EQ(crowded(200, 10ms), Cause::kBacklog);
 }
 
+TEST(Verdict, ABusyMachineHidesNoOverloadAndMakesNoGc) {
+  const auto crowded = [](Nanos on_cpu) {
+    return verdict_if([&](auto& it) {
+      it.duration = it.in_poll = 200ms, it.times = {on_cpu, 0ms, 200ms - on_cpu};
+      it.callbacks = 200, it.longest_callback = 5ms, it.ready_descriptors = 200;
+    });
+  };
+  EXPECT_EQ(crowded(80ms), Cause::kOverload);
+  EXPECT_EQ(crowded(10ms), Cause::kCpuStarved);
+  const auto collecting = [](Nanos gc) {
+    return verdict_if([&](auto& it) {
+      it.times = {400ms, 300ms, 300ms}, it.was_sampled = true, it.awaiting_collector = 300ms, it.gc = gc;
+    });
+  };
+  EXPECT_EQ(collecting(550ms), Cause::kCpu);
+  EXPECT_EQ(collecting(800ms), Cause::kGc);
+}
+
 TEST(Verdict, StarvationNeedsAQueueThatKeepsRefilling) {
   EXPECT_EQ(verdict_if([](auto& it) { it.refills = {40, 39, 39}; }), Cause::kTickStarvation);
   EXPECT_EQ(verdict_if([](auto& it) { it.refills = {40, 0, 30}; }), Cause::kMicrotaskStarvation);
