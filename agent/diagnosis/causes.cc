@@ -40,9 +40,10 @@ bool is_starved(const StallFacts& facts) {
 }
 
 /// On a busy machine a pause is drawn out by waiting for the collector's threads, which are waiting for a core.
+/// The thread then loses its own core too, so most of that wait falls within pauses. Half is a cautious share.
 bool is_mostly_gc(const StallFacts& facts) {
   const bool is_busy_machine = share(facts, facts.times.waiting_for_core) >= 0.1;
-  const Nanos waited = is_busy_machine ? facts.awaiting_collector : 0ns;
+  const Nanos waited = is_busy_machine ? facts.awaiting_collector + facts.times.waiting_for_core / 2 : 0ns;
   return (facts.gc - waited) * 2 >= facts.duration - waited;
 }
 
