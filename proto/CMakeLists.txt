@@ -34,4 +34,10 @@ target_link_libraries(loopscope_proto_grpc PUBLIC loopscope_proto PkgConfig::grp
 loopscope_proto_library(loopscope_proto_otlp .pb --cpp_out=${generated} otlp/trace)
 target_link_libraries(loopscope_proto_otlp PUBLIC PkgConfig::protobuf)
 
-install(DIRECTORY loopscope DESTINATION share/loopscope/proto)
+loopscope_proto_library(loopscope_proto_pprof .pb --cpp_out=${generated} pprof/profile)
+target_link_libraries(loopscope_proto_pprof PUBLIC PkgConfig::protobuf)
+
+loopscope_proto_library(loopscope_proto_store .pb --cpp_out=${generated} loopscope/store/minute)
+target_link_libraries(loopscope_proto_store PUBLIC PkgConfig::protobuf)
+
+install(DIRECTORY loopscope/v1 DESTINATION share/loopscope/proto/loopscope)

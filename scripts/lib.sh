@@ -83,6 +83,9 @@ need_test_tools() {
     fonts-dejavu-core libcap2-bin musl-tools
   need_server promtool prometheus
   need_server named bind9
+  # This is the program that `go tool pprof` runs.
+  [[ -d .tools/go ]] || unpack_packages "$PWD/.tools/go" golang-1.19-go
+  PATH=$PATH:$(dirname "$PWD"/.tools/go/usr/lib/go-1.19/pkg/tool/*/pprof)
   need_npm_packages .
   need_npm_packages tests/nodes
   need_npm_packages tests/grafana

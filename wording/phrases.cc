@@ -1,6 +1,9 @@
 #include "wording/phrases.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <google/protobuf/io/gzip_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <algorithm>
 
@@ -25,6 +28,38 @@ std::string obstacle_phrase(const v1::Work& work) {
 }
 
 }  // namespace
+
+std::string gzip(std::string_view bytes) {
+  std::string compressed;
+  google::protobuf::io::StringOutputStream into(&compressed);
+  google::protobuf::io::GzipOutputStream stream(&into);
+  google::protobuf::io::CodedOutputStream(&stream).WriteRaw(bytes.data(), static_cast<int>(bytes.size()));
+  stream.Close();
+  return compressed;
+}
+
+std::string request_phrase(const v1::Request& request) {
+  const bool has_both = !request.path().empty() && !request.route().empty() && request.path() != request.route();
+  return printable(fmt::format("{}{}{}{}", request.method(), request.method().empty() ? "" : " ",
+                               request.path().empty() ? request.route() : request.path(),
+                               has_both ? " (" + request.route() + ")" : ""));
+}
+
+std::string local_minute(const google::protobuf::Timestamp& time) {
+  return fmt::format("{:%F %R}", fmt::localtime(time.seconds()));
+}
+
+std::string local_span(const google::protobuf::Timestamp& start, const google::protobuf::Timestamp& end) {
+  const std::array ends{fmt::localtime(start.seconds()), fmt::localtime(end.seconds())};
+  const auto clock = [](const std::tm& at) {
+    return fmt::format("{:%R}{}", at, at.tm_sec == 0 ? "" : fmt::format(":{:%S}", at));
+  };
+  const bool is_one_day = ends[0].tm_yday == ends[1].tm_yday && ends[0].tm_year == ends[1].tm_year;
+  const bool is_one_zone = ends[0].tm_gmtoff == ends[1].tm_gmtoff;
+  return fmt::format("{:%F} {}{} to {}{} {}", ends[0], clock(ends[0]),
+                     is_one_zone ? "" : std::string(" ") + ends[0].tm_zone,
+                     is_one_day ? "" : fmt::format("{:%F} ", ends[1]), clock(ends[1]), ends[1].tm_zone);
+}
 
 std::string function_key(const v1::Frame& frame) {
   return fmt::format("{1}{0}{2}{0}{3}{0}{4}", '\0', frame.function(), frame.file(), frame.module(), frame.definition());
@@ -85,7 +120,7 @@ std::vector<std::string> top_frames(const v1::Stack& stack, const v1::Frame& cul
       lines.push_back(fmt::format("... {}", count(static_cast<std::uint64_t>(skipped), "frame")));
       i += skipped;
     }
-    if (i < stack.frames_size()) lines.push_back(place(stack.frames(i)));
+    if (i < stack.frames_size()) lines.push_back((stack.frames(i).is_async() ? "async " : "") + place(stack.frames(i)));
   }
   return lines;
 }

@@ -15,6 +15,18 @@ inline const v1::Incident* incident_of(const v1::Span& span) {
   return span.has_stall() ? &span.stall() : span.has_incident() ? &span.incident() : nullptr;
 }
 
+inline constexpr const char* kNoFunction = "(no function was running)";
+
+std::string gzip(std::string_view bytes);
+
+/// "GET /orders/7 (/orders/:id)", or as much of it as is known.
+std::string request_phrase(const v1::Request& request);
+
+/// "2027-03-14 03:05", in local time.
+std::string local_minute(const google::protobuf::Timestamp& time);
+/// "2027-03-14 03:05 to 03:15 CET"
+std::string local_span(const google::protobuf::Timestamp& start, const google::protobuf::Timestamp& end);
+
 /// Equal for two frames of one function.
 std::string function_key(const v1::Frame& frame);
 

@@ -42,7 +42,9 @@ struct ApiClient::Connection {
   template <class Request, class Response>
   grpc::Status attempt(Method<Request, Response> method, const Request& request, Response& response) const {
     grpc::ClientContext context;
-    context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds{5});
+    // Weeks of a profile take a while to add up.
+    context.set_deadline(std::chrono::system_clock::now() +
+                         (std::is_same_v<Request, v1::GetProfileRequest> ? 60s : 5s));
     return ((*stub).*method)(&context, request, &response);
   }
 
@@ -97,6 +99,10 @@ std::vector<v1::Loop> ApiClient::attached_loops(const LoopFilter& which) {
 
 v1::ListIncidentsResponse ApiClient::list_incidents(const v1::ListIncidentsRequest& request) {
   return connection_->call(&Stub::ListIncidents, request);
+}
+
+v1::BusyProfile ApiClient::get_profile(const v1::GetProfileRequest& request) {
+  return connection_->call(&Stub::GetProfile, request);
 }
 
 v1::Incident ApiClient::get_incident(const std::string& id) {

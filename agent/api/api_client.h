@@ -18,6 +18,7 @@ class ApiClient {
   v1::ListLoopsResponse list_loops(const LoopFilter& which);
   std::vector<v1::Loop> attached_loops(const LoopFilter& which);
   v1::ListIncidentsResponse list_incidents(const v1::ListIncidentsRequest& request);
+  v1::BusyProfile get_profile(const v1::GetProfileRequest& request);
   v1::Incident get_incident(const std::string& id);
 
   /// These run until another thread says stop, which it may do before they have begun.

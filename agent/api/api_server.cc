@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "agent/api/grpc_log.h"
+#include "agent/api/profile_message.h"
 #include "agent/api/socket_url.h"
 #include "loopscope/v1/service.grpc.pb.h"
 
@@ -65,6 +66,13 @@ class Service final : public v1::LoopscopeService::Service {
         if (const v1::ProfileReport news = sources_.stacks.take(*client); !news.profiles().empty())
           connected = writer->Write(news);
       }
+    });
+  }
+
+  grpc::Status GetProfile(grpc::ServerContext* /*context*/, const v1::GetProfileRequest* request,
+                          v1::BusyProfile* response) override {
+    return answer(grpc::Status::OK, [&] {
+      *response = sources_.profiles.read([&](ProfileDatabase& database) { return read_profile(database, *request); });
     });
   }
 

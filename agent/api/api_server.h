@@ -8,6 +8,7 @@
 #include "agent/api/span_feed.h"
 #include "agent/api/stack_feed.h"
 #include "agent/store/incident_store.h"
+#include "agent/store/profile_store.h"
 
 namespace loopscope {
 
@@ -24,6 +25,7 @@ struct ApiSources {
   SpanFeed& spans;
   StackFeed& stacks;
   IncidentStore& store;
+  ProfileStore& profiles;
   std::function<v1::ListLoopsResponse(const LoopFilter&)> list_loops;
   std::function<void(const Refusal&)> refused;
 };

@@ -30,19 +30,22 @@ void add_gaps(const LoopSnapshot& snapshot, v1::Loop& loop) {
       "Use an official build of Node, or a newer loopscope.");
   add(failed(kUnknownHandover), "the request of a stall",
       "the HTTP server does not hand over its requests as the probe expects",
-      "Use a newer loopscope, or requests whose method, url and rawHeaders are plain properties.");
+      "Use a newer loopscope, or requests whose method and url are plain properties.");
+  add(failed(kUnknownPromises), "requests and callers across `await`",
+      "the probe could not follow its own trial of that", "Use an official build of Node, or a newer loopscope.");
   add(failed(kUnknownAtomicsWait), "that a worker in Atomics.wait is idle",
       "the probe did not see its own trial of that", "Use an official build of Node, or a newer loopscope.");
   add(failed(kUnknownDebugger), "that a debugger has paused it", "the probe does not know this Node's inspector",
       "Use an official build of Node, or a newer loopscope.");
   add(failed(kSignalTaken),
-      is_node ? "exact lines, and stacks of native code that is on the CPU"
+      is_node ? "exact lines, the profile of short callbacks, and stacks of native code that is on the CPU"
               : "stacks of native code that is on the CPU",
       "the program handles or blocks SIGURG", "Leave SIGURG alone on the loop's thread.");
 
   add(is_node, "the depth of the microtask queue", "V8 does not give it");
   add(is_node, "each job's wait for the thread pool", "Node links libuv in, so the wait is sampled");
-  add(!is_node, "the request of a stall, and GC pauses", "those are known in Node alone");
+  add(identity.process.runtime == "libuv", "the request of a stall", "libuv knows of none");
+  add(!is_node, "GC pauses", "those are known in Node alone");
   add(identity.process.runtime == "libuv", "the names of callbacks that were not sampled",
       "libuv has only their addresses");
 }

@@ -2,24 +2,10 @@
 
 #include <google/protobuf/util/time_util.h>
 
-#include <atomic>
-
 #include "wording/phrases.h"
 
 namespace loopscope {
 namespace {
-
-/// The same from call to call unless the clock is stepped, so that spans which touch still do in wall time.
-Nanos wall_minus_monotonic() {
-  static std::atomic<Nanos> settled{};
-  for (int attempt = 0; attempt < 3; ++attempt) {
-    const Instant before = loopcore::now();
-    const Nanos difference = std::chrono::system_clock::now().time_since_epoch() - before.time_since_epoch();
-    if (std::chrono::abs(difference - settled.load()) < 1ms) break;
-    if (loopcore::now() - before < 100us || attempt == 2) settled = difference;
-  }
-  return settled;
-}
 
 template <class Message>
 void set_name(Message& message, const Frame& frame) {
@@ -43,6 +29,7 @@ v1::Request to_message(const Request& request) {
   message.set_method(request.method);
   message.set_path(request.path);
   message.set_traceparent(request.traceparent);
+  message.set_route(request.route);
   return message;
 }
 
@@ -100,9 +87,8 @@ void describe(const Iteration& iteration, v1::Incident& message) {
 
 }  // namespace
 
-google::protobuf::Timestamp to_message(Instant at) {
-  return google::protobuf::util::TimeUtil::NanosecondsToTimestamp(
-      (at.time_since_epoch() + wall_minus_monotonic()).count());
+google::protobuf::Timestamp to_message(WallTime at) {
+  return google::protobuf::util::TimeUtil::NanosecondsToTimestamp(at.time_since_epoch().count());
 }
 
 v1::Frame to_message(const Frame& frame) {
@@ -112,6 +98,8 @@ v1::Frame to_message(const Frame& frame) {
   message.set_is_own(function.origin == Origin::kOwn);
   message.set_line_is_definition(frame.line_is_definition);
   message.set_column(frame.column);
+  message.set_is_async(frame.is_async);
+  message.set_passes_on(frame.passes_on);
   message.set_definition_line(function.definition_line);
   message.set_origin(name_of(function.origin));
   if (function.definition) message.set_definition(*function.definition);
@@ -123,7 +111,9 @@ v1::Frame to_message(const Frame& frame) {
 
 v1::Stack to_message(const WeightedStack& weighted) {
   v1::Stack message;
-  for (const Frame& frame : *weighted.stack) *message.add_frames() = to_message(frame);
+  if (weighted.stack) {
+    for (const Frame& frame : *weighted.stack) *message.add_frames() = to_message(frame);
+  }
   message.set_samples(weighted.samples);
   message.set_seconds(seconds(weighted.weight));
   return message;
@@ -141,7 +131,7 @@ Stack from_message(const v1::Stack& message) {
         frame.has_module() && (frame.origin() == name_of(Origin::kRuntime)) != is_foreign_module(frame.module(), false);
     if (frame.origin() == name_of(Origin::kDependency)) function.origin = Origin::kDependency;
     stack.push_back({std::make_shared<const Function>(std::move(function)), frame.line(), frame.offset(),
-                     frame.line_is_definition(), frame.column()});
+                     frame.line_is_definition(), frame.column(), frame.is_async(), frame.passes_on()});
   }
   return stack;
 }

@@ -8,8 +8,8 @@
 
 namespace loopscope {
 
-/// The time of day. Durations never come from it, so a step of the clock harms none.
-google::protobuf::Timestamp to_message(Instant at);
+google::protobuf::Timestamp to_message(WallTime at);
+inline google::protobuf::Timestamp to_message(Instant at) { return to_message(wall_time(at)); }
 v1::Histogram to_message(const HistogramTotals& totals);
 v1::Loop to_message(const LoopSnapshot& snapshot);
 /// Says what a loop cannot report, and why.

@@ -37,7 +37,7 @@ std::optional<TcpListener> tcp_listener(const AgentOptions& options) {
 
 int agent_command(const AgentOptions& options) {
   const std::optional<TcpListener> tcp = tcp_listener(options);
-  const otlp::Configuration otlp = otlp::configure_from_environment();
+  const Backends backends = Backends::configure(options.diagnosis);
   // A large source map or scrape then goes back to the system when it is freed.
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   // Blocked before any thread starts, so that only sigwait below takes them.
@@ -54,7 +54,7 @@ int agent_command(const AgentOptions& options) {
   AgentLog log;
   DiagnosisOptions diagnosis = options.diagnosis;
   if (diagnosis.state_folder.empty()) diagnosis.state_folder = default_state_folder();
-  Daemon daemon(folder, diagnosis, otlp,
+  Daemon daemon(folder, diagnosis, backends,
                 {[&log](const char* what, const std::string& why) {
                    log.warn(what, {{"why", why}});
                  },
@@ -68,7 +68,8 @@ int agent_command(const AgentOptions& options) {
   log.info("agent ready",
            {{"dir", folder.path()},
             {"state_dir", diagnosis.state_folder},
-            {"otlp", otlp.settings ? otlp.settings->shown_endpoint : ""},
+            {"otlp", backends.otlp.settings ? backends.otlp.settings->shown_endpoint : ""},
+            {"pyroscope", backends.pyroscope ? backends.pyroscope->shown_endpoint : ""},
             {"metrics", fmt::to_string(fmt::join(urls, ","))},
             {"grpc", options.grpc_address ? Address{options.grpc_address->host, grpc_port}.text() : ""}});
 

@@ -18,6 +18,11 @@ namespace loopscope {
 inline constexpr int kFailure = 1;
 inline constexpr int kBadUsage = 2;
 
+/// A wrong command line, of a kind that only its command can tell.
+struct BadUsage : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// To stdout. Throws if that fails.
 void print(std::string_view text);
 
@@ -81,15 +86,6 @@ struct RecordOptions {
 };
 int record_command(const RecordOptions& options);
 
-struct ProfileOptions {
-  LoopChoice loops;
-  Nanos length = std::chrono::seconds{10};
-  std::filesystem::path html_file;
-  bool folded = false;
-  bool json = false;
-};
-int profile_command(const ProfileOptions& options);
-
 struct StatusOptions {
   std::filesystem::path folder;
   bool json = false;
@@ -98,14 +94,37 @@ int status_command(const StatusOptions& options);
 
 int install_probe_command(const std::filesystem::path& folder);
 
-struct IncidentSource {
+struct StoreSource {
   std::filesystem::path folder;
   std::filesystem::path state_folder;
   bool has_state_flag = false;  ///< The variable, which an image sets for its agent, does not outrank that agent.
 };
 
+/// As the user typed them.
+struct SpanChoice {
+  std::string since;
+  std::string until;
+};
+
+struct ProfileOptions {
+  StoreSource source;
+  LoopFilter loops{};
+  std::optional<Nanos> length{};
+  SpanChoice span{};
+  std::string against{};
+  std::string route{};
+  std::filesystem::path html_file{};
+  std::filesystem::path pprof_file{};
+  bool folded = false;
+  bool json = false;
+};
+/// It samples from now on, unless an option asks for what is stored.
+int profile_command(const ProfileOptions& options);
+int stored_profile_command(const ProfileOptions& options);
+
 struct IncidentsOptions {
-  IncidentSource source;
+  StoreSource source;
+  SpanChoice span;
   std::string service_name;
   std::uint32_t limit = 100;
   bool all = false;
@@ -115,7 +134,7 @@ struct IncidentsOptions {
 int incidents_command(const IncidentsOptions& options);
 
 struct ShowOptions {
-  IncidentSource source;
+  StoreSource source;
   std::string id;
   std::filesystem::path html_file;
   bool folded = false;

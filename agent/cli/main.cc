@@ -43,17 +43,21 @@ void add_folder(CLI::App& command, std::filesystem::path& folder) {
 }
 
 void add_state_folder(CLI::App& command, const std::string& fallback, std::filesystem::path& folder) {
-  add_text(command, "--state-dir", "FOLDER", "Where incidents are stored [" + fallback + "]", folder);
+  add_text(command, "--state-dir", "FOLDER", "Where incidents and the profile are stored [" + fallback + "]", folder);
 }
 
 void add_flag(CLI::App& command, const std::string& flag, const std::string& help, bool& target) {
   command.add_flag(flag, target, help)->envname(variable_of(flag));
 }
 
-void add_loop_choice(CLI::App& command, LoopChoice& choice) {
-  add_folder(command, choice.folder);
+void add_loop_filter(CLI::App& command, LoopFilter& choice) {
   add_text(command, "--service", "NAME", "Only this service", choice.service_name);
   add_text(command, "--loop", "NAME", "Only this loop: main, worker-1, ...", choice.loop);
+}
+
+void add_loop_choice(CLI::App& command, LoopChoice& choice) {
+  add_folder(command, choice.folder);
+  add_loop_filter(command, choice);
 }
 
 void add_min_duration(CLI::App& command, const std::string& fallback, Nanos& least) {
@@ -83,18 +87,30 @@ void add_diagnosis(CLI::App& command, const std::string& state_fallback, Diagnos
                options.stall_threshold);
   add_duration(command, "--sample-after", "Take stacks once an iteration is this long [10ms]", options.sample_after);
   add_state_folder(command, state_fallback, options.state_folder);
-  add_duration(command, "--retain", "Forget incidents after this long [30d]", options.retention.age);
-  add_setting(command, "--retain-size", "SIZE", "Keep the store under this size [64MB]",
+  add_duration(command, "--retain", "Forget incidents and the profile after this long [30d]", options.retention.age);
+  add_setting(command, "--retain-size", "SIZE", "Keep the incidents under this size [64MB]",
               [&options](const std::string& text) { options.retention.bytes = parse_size(text); });
+  add_setting(command, "--retain-profile-size", "SIZE", "Keep the profile under this size [64MB]",
+              [&options](const std::string& text) { options.retention.profile_bytes = parse_size(text); });
+  add_flag(command, "--no-profile", "Sample only long iterations, and keep no profile", options.skips_profile);
+  add_text(command, "--pyroscope-url", "URL", "Push the profile to this Pyroscope [none]", options.pyroscope_url);
+  add_text(command, "--pyroscope-headers", "PAIRS", "With these headers, as key=value,key=value",
+           options.pyroscope_headers);
+  add_duration(command, "--pyroscope-interval", "Push this often [15s]", options.push_every);
   add_duration(command, "--trace-threshold", "Export an iteration this busy over OTLP [10ms]", options.trace_threshold);
   command.add_option("--trace-rate", options.trace_rate, "Export at most this many traces a second [10]")
       ->check(CLI::Range(1, 1000))
       ->envname("LOOPSCOPE_TRACE_RATE");
 }
 
-void add_incident_source(CLI::App& command, IncidentSource& source) {
+void add_store_source(CLI::App& command, StoreSource& source) {
   add_folder(command, source.folder);
   add_state_folder(command, "ask the agent, else the XDG state folder", source.state_folder);
+}
+
+void add_span(CLI::App& command, SpanChoice& span) {
+  add_text(command, "--since", "TIME", "From 15m ago, 03:05, a date or RFC 3339, in local time", span.since);
+  add_text(command, "--until", "TIME", "Up to this [now]", span.until);
 }
 
 void add_metrics_addresses(CLI::App& command, const std::string& fallback, std::vector<Address>& addresses) {
@@ -198,19 +214,28 @@ int run_command_line(std::vector<std::string> words) {
   add_loop_choice(record_app, record.loops);
   add_min_duration(record_app, "100us", record.min_duration);
 
-  ProfileOptions profile;
-  CLI::App& profile_app = add_command("profile", "Show where a busy loop's time goes, stalled or not",
-                                      "loopscope profile --for 10s --html flame.html", profile_command, profile);
-  add_duration(profile_app, "--for", "Sample for this long, or until Ctrl-C [10s]", profile.length);
-  add_loop_choice(profile_app, profile.loops);
-  add_stack_formats(profile_app, "Also write a flame graph to this file", profile);
-
   const bool has_state_flag =
       std::ranges::any_of(words, [](const std::string& word) { return word.starts_with("--state-dir"); });
+  ProfileOptions profile{{.has_state_flag = has_state_flag}};
+  CLI::App& profile_app =
+      add_command("profile", "Show where the busy time went, stalled or not: from the store, or from now on",
+                  "loopscope profile --since 03:05 --until 03:15", profile_command, profile);
+  add_span(profile_app, profile.span);
+  add_duration(profile_app, "--for", "The span's length. With no span, sample for this long [10s]", profile.length);
+  add_text(profile_app, "--against", "TIME", "Compare with the span that starts then, or 1d earlier, or START..END",
+           profile.against);
+  add_text(profile_app, "--route", "ROUTE", "Only this route: /orders/:id, or \"GET /orders/:id\"", profile.route);
+  add_loop_filter(profile_app, profile.loops);
+  add_store_source(profile_app, profile.source);
+  add_stack_formats(profile_app, "Also write a flame graph to this file", profile);
+  add_text(profile_app, "--pprof", "FILE", "Also write the stacks to this file, for `go tool pprof`",
+           profile.pprof_file);
+
   IncidentsOptions incidents{{.has_state_flag = has_state_flag}};
   CLI::App& incidents_app = add_command("incidents", "List stored incidents, newest first",
                                         "loopscope incidents --service checkout", incidents_command, incidents);
-  add_incident_source(incidents_app, incidents.source);
+  add_store_source(incidents_app, incidents.source);
+  add_span(incidents_app, incidents.span);
   add_text(incidents_app, "--service", "NAME", "Only this service", incidents.service_name);
   incidents_app.add_option("--limit", incidents.limit, "At most this many [100]")
       ->check(CLI::Range(1, 1000))
@@ -223,7 +248,7 @@ int run_command_line(std::vector<std::string> words) {
   CLI::App& show_app =
       add_command("show", "Explain one incident", "loopscope show 3fa9 --html incident.html", show_command, show);
   show_app.add_option("ID", show.id, "Its id, or the start of it")->required();
-  add_incident_source(show_app, show.source);
+  add_store_source(show_app, show.source);
   add_stack_formats(show_app, "Also write a visual report to this file", show);
 
   std::filesystem::path install_folder;
@@ -259,6 +284,8 @@ int run_command_line(std::vector<std::string> words) {
     say("--json and --html name the same file");
     return kBadUsage;
   }
+  if (!profile.pprof_file.empty() && profile.pprof_file == profile.html_file)
+    throw BadUsage("--pprof and --html name the same file");
   if (chosen) return chosen();
   fmt::print(stderr, "{}", app.help());
   return kBadUsage;
@@ -269,6 +296,9 @@ int run_command_line(std::vector<std::string> words) {
 
 int main(int argc, char** argv) try {
   return loopscope::run_command_line({argv + 1, argv + argc});
+} catch (const loopscope::BadUsage& error) {
+  loopscope::say(error.what());
+  return loopscope::kBadUsage;
 } catch (const std::exception& error) {
   loopscope::say(error.what());
   return loopscope::kFailure;

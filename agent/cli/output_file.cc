@@ -22,7 +22,11 @@ void OutputFile::write(std::string_view text) {
     fcntl(file_.get(), F_SETFL, fcntl(file_.get(), F_GETFL) & ~O_NONBLOCK);
     if (path_ != "-" && !path_.string().starts_with("/dev/")) (void)!ftruncate(file_.get(), 0);
   }
-  if (dprintf(file_.get(), "%.*s", static_cast<int>(text.size()), text.data()) < 0) fail();
+  while (!text.empty()) {
+    const ssize_t written = ::write(file_.get(), text.data(), text.size());
+    if (written < 0 && errno != EINTR) fail();
+    text.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
+  }
 }
 
 void OutputFile::fail() const {

@@ -12,6 +12,7 @@
 #include "agent/profile/stack_table.h"
 #include "exporters/html/page.h"
 #include "exporters/json/json.h"
+#include "exporters/pprof/pprof.h"
 #include "exporters/text/loop_table.h"
 #include "exporters/text/stacks.h"
 #include "wording/phrases.h"
@@ -75,18 +76,39 @@ std::optional<double> utilization_between(const std::vector<v1::Loop>& before, c
   return text::utilization_between(*first, *last);
 }
 
+v1::BusyProfile as_busy_profile(const v1::ProfileReport& report, Nanos lasted) {
+  v1::BusyProfile busy;
+  *busy.mutable_start_time() = to_message(loopcore::now() - lasted);
+  *busy.mutable_end_time() = to_message(loopcore::now());
+  for (const v1::Profile& profile : report.profiles()) {
+    v1::LabelledStacks& stacks = *busy.add_stacks();
+    stacks.set_service_name(profile.service_name());
+    stacks.set_process(profile.process());
+    stacks.set_loop(profile.loop());
+    *stacks.mutable_stacks() = profile.stacks();
+    if (const double rest = text::without_stack(profile); rest >= 0.001) stacks.add_stacks()->set_seconds(rest);
+  }
+  return busy;
+}
+
 }  // namespace
 
 int profile_command(const ProfileOptions& options) {
+  if (!(options.span.since + options.span.until + options.against + options.route).empty() ||
+      options.source.has_state_flag)
+    return stored_profile_command(options);
+  const Nanos length = options.length.value_or(10s);
   const TimedStream timed;
-  ApiClient agent(find_agent(options.loops.folder, kApiSocket));
+  ApiClient agent(find_agent(options.source.folder, kApiSocket));
   const std::vector<v1::Loop> before = agent.attached_loops(options.loops);
   if (before.empty()) throw std::runtime_error("no matching loop is attached; `loopscope status` lists those that are");
   std::optional<OutputFile> html_file;
   if (!options.html_file.empty()) html_file.emplace(options.html_file);
+  std::optional<OutputFile> pprof_file;
+  if (!options.pprof_file.empty()) pprof_file.emplace(options.pprof_file);
 
   say(fmt::format("sampling {} for {}; Ctrl-C stops sooner", wording::count(before.size(), "loop"),
-                  wording::duration(seconds(options.length))));
+                  wording::duration(seconds(length))));
   std::map<std::string, GrowingProfile> profiles;
   std::atomic<std::uint64_t> samples = 0;
   const auto gather = [&](const v1::ProfileReport& news) {
@@ -96,7 +118,7 @@ int profile_command(const ProfileOptions& options) {
     }
   };
   const auto [lasted, failure] = timed.run(
-      options.length, [&](const std::stop_token& stop) { agent.stream_stacks(options.loops, gather, stop); },
+      length, [&](const std::stop_token& stop) { agent.stream_stacks(options.loops, gather, stop); },
       [&] { return wording::count(samples, "sample"); });
   if (failure && profiles.empty()) std::rethrow_exception(failure);
 
@@ -109,7 +131,8 @@ int profile_command(const ProfileOptions& options) {
   if (profiles.empty()) say("no sample found a loop busy");
 
   if (html_file) html_file->write(html::page(report));
-  if (options.html_file != "-") {
+  if (pprof_file) pprof_file->write(pprof::file(as_busy_profile(report, lasted)));
+  if (options.html_file != "-" && options.pprof_file != "-") {
     print(options.json ? json::document(report) : options.folded ? text::folded(report) : text::profile_page(report));
   }
   if (failure) std::rethrow_exception(failure);

@@ -59,9 +59,9 @@ std::string why_no_loop(const RunOptions& options, const RunFindings& findings) 
 
 /// Returns once the child has exited, and says whether it ran at all.
 bool watch(Child& child, const AgentFolder& folder, const RunOptions& options, RunFindings& findings) {
-  const otlp::Configuration otlp = otlp::configure_from_environment();
+  const Backends backends = Backends::configure(options.diagnosis);
   capture_grpc_log();
-  Daemon daemon(folder, options.diagnosis, otlp,
+  Daemon daemon(folder, options.diagnosis, backends,
                 {[](const char* /*what*/, const std::string& why) { say(why); }, nullptr,
                  [&](const Event& event) { findings.add(event); }});
   try {
@@ -102,7 +102,7 @@ int run_command(const RunOptions& options) {
   if (ran) {
     const v1::RunReport report = findings.report();
     if (json_file) or_complain([&] { json_file->write(json::document(report)); });
-    if (html_file) or_complain([&] { html_file->write(html::page(findings.with_timelines(report))); });
+    if (html_file) or_complain([&] { html_file->write(html::page(findings.with_details(report))); });
     if (report.loops().empty()) {
       say("no event loop was seen: " + why_no_loop(options, findings));
     } else {

@@ -1,6 +1,7 @@
 #include "agent/cli/run_findings.h"
 
 #include "agent/api/messages.h"
+#include "agent/api/profile_message.h"
 
 namespace loopscope {
 
@@ -57,10 +58,16 @@ v1::RunReport RunFindings::report() const {
   for (const auto& [id, incident] : open_incidents_) incidents.add(incident->duration, incident, kMostIncidents);
   for (const auto& [duration, incident] : incidents.kept) *report.add_incidents() = to_message(*incident);
   report.set_omitted_incidents(incidents.omitted);
+  *report.mutable_profile() = to_message(busy_, wall_time(started_), wall_time(loopcore::now()));
   return report;
 }
 
-v1::RunReport RunFindings::with_timelines(v1::RunReport report) const {
+v1::RunReport RunFindings::with_details(v1::RunReport report) const {
+  // The page is to be attached to something, so it must stay small.
+  constexpr int kStacksOfAPage = 256;
+  BusyStacks stacks = busy_.stacks;
+  stacks.merge_lighter_than(stacks.whole() / kStacksOfAPage);
+  add_stacks(stacks, *report.mutable_profile());
   for (const auto& [slot, kept] : timelines_)
     label(*kept.first, *report.add_timelines() = to_message(kept.second.until(loopcore::now())));
   return report;

@@ -6,6 +6,7 @@
 
 #include "agent/core/events.h"
 #include "agent/diagnosis/timeline.h"
+#include "agent/profile/busy_summary.h"
 #include "loopscope/v1/report.pb.h"
 
 namespace loopscope {
@@ -23,7 +24,8 @@ class RunFindings {
 
   void add(const Event& event);
   [[nodiscard]] v1::RunReport report() const;
-  [[nodiscard]] v1::RunReport with_timelines(v1::RunReport report) const;
+  /// Adds the timelines, and the stacks of the profile.
+  [[nodiscard]] v1::RunReport with_details(v1::RunReport report) const;
   /// Why a probe was last turned away, if one was.
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
@@ -45,6 +47,9 @@ class RunFindings {
 
   void add(const SpansSeen& seen);
   void add(const SampleSeen& /*sample*/) {}
+  void add(const BusySamples& samples) {
+    for (const BusySample& sample : samples) busy_.add(sample.labels, sample.seen);
+  }
   void add(const Refused& refused) { refusal_ = refused.why; }
   void add(const IncidentRef& incident);
   void add(const std::shared_ptr<const LoopSnapshot>& snapshot);
@@ -56,6 +61,8 @@ class RunFindings {
   Largest<std::pair<LoopRef, Span>> late_timers_;
   Largest<IncidentRef> incidents_;
   std::map<std::string, IncidentRef> open_incidents_;
+  Instant started_ = loopcore::now();
+  BusySummary busy_;
   std::string refusal_;
 };
 

@@ -1,7 +1,7 @@
 #include <absl/strings/ascii.h>
 
-#include "agent/cli/incident_source.h"
 #include "agent/cli/output_file.h"
+#include "agent/cli/store_source.h"
 #include "exporters/html/page.h"
 #include "exporters/json/json.h"
 #include "exporters/text/incident_text.h"

@@ -2,6 +2,7 @@
 
 // All that leaves the reader thread, and what clients ask of it. Nothing here changes once it is published.
 
+#include "agent/core/busy_sample.h"
 #include "agent/core/incident.h"
 #include "agent/core/totals.h"
 
@@ -56,14 +57,15 @@ struct SampleSeen {
   Nanos weight;
   StackRef stack;
 };
+using BusySamples = std::vector<BusySample>;
 struct Refused {
   const char* reason;
   std::string why;
   std::optional<uid_t> peer{};
 };
 /// A snapshot says that its loop has attached or left. An open incident comes several times a second.
-using Event =
-    std::variant<SpansSeen, SampleSeen, Refused, std::shared_ptr<const Incident>, std::shared_ptr<const LoopSnapshot>>;
+using Event = std::variant<SpansSeen, SampleSeen, BusySamples, Refused, std::shared_ptr<const Incident>,
+                           std::shared_ptr<const LoopSnapshot>>;
 
 struct ClientWishes {
   std::vector<std::pair<LoopFilter, Nanos>> spans;  ///< With the shortest that is wanted.

@@ -44,6 +44,11 @@ Origin origin_of(const Function& function) {
   return file.empty() || file.starts_with("node:") || file.starts_with("wasm://") ? Origin::kRuntime : Origin::kOwn;
 }
 
+std::span<const Frame> answerable(std::span<const Frame> stack) {
+  const auto is_middleware = [](const Frame& it) { return it.passes_on && it.function->origin == Origin::kOwn; };
+  return stack.empty() ? stack : std::span(stack.begin(), std::find_if(stack.begin() + 1, stack.end(), is_middleware));
+}
+
 std::string place_of(const Frame& frame) {
   const Function& function = *frame.function;
   return wording::place({function.name, function.file, frame.line, function.module, frame.offset,

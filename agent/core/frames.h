@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,8 @@ struct Frame {
   std::uint64_t offset = 0;  ///< In its module.
   bool line_is_definition = false;
   std::uint32_t column = 0;  ///< Only of a minified line.
+  bool is_async = false;     ///< It is not on the stack, but awaits the frame before it.
+  bool passes_on = false;    ///< It calls `next`, as middleware does.
 
   /// With a line, or in a named function of the runtime's, the exact instruction would only split equal stacks.
   [[nodiscard]] std::uint64_t position() const {
@@ -38,7 +41,8 @@ struct Frame {
   }
   bool operator==(const Frame& other) const {
     return function == other.function && line == other.line && position() == other.position() &&
-           line_is_definition == other.line_is_definition && column == other.column;
+           line_is_definition == other.line_is_definition && column == other.column && is_async == other.is_async &&
+           passes_on == other.passes_on;
   }
 };
 
@@ -56,6 +60,9 @@ struct WeightedStack {
 Origin origin_of(const Function& function);
 /// Whether a program or library is installed by the system, or a part of Node or loopscope.
 bool is_foreign_module(const std::string& path, bool is_program);
+
+/// Without the program's middleware that has only passed the request on to the rest, and what is outside that.
+std::span<const Frame> answerable(std::span<const Frame> stack);
 
 std::string place_of(const Frame& frame);
 

@@ -51,10 +51,10 @@ struct LoopFilter {
   std::string service_name;
   std::string loop;
 
-  [[nodiscard]] bool matches(const LoopIdentity& it) const {
-    return (service_name.empty() || service_name == it.process.service_name) &&
-           (loop.empty() || loop == it.slot.loop_name());
+  [[nodiscard]] bool matches(const std::string& service, Slot slot) const {
+    return (service_name.empty() || service_name == service) && (loop.empty() || loop == slot.loop_name());
   }
+  [[nodiscard]] bool matches(const LoopIdentity& it) const { return matches(it.process.service_name, it.slot); }
 };
 
 }  // namespace loopscope

@@ -75,6 +75,7 @@ struct Reading {
   std::optional<DepthReading> changed_depths;
   std::uint32_t ticks_run = 0;  ///< These two wrap.
   std::uint32_t microtasks_run = 0;
+  std::uint64_t periodic_samples = 0;
   Nanos pool_wait{};  ///< The longest since the last reading, also if it is not over.
 
   std::vector<Span> spans;  ///< The long ones, then late timers.

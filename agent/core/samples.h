@@ -34,7 +34,7 @@ struct SampleTime {
 };
 
 /// What a probe can be asked. loopcore/segment/handshake.h says what they mean.
-enum class Question : std::uint8_t { kAcceptQueue, kSample, kFollow };
+enum class Question : std::uint8_t { kAcceptQueue, kSample, kFollow, kProfile, kProfileSleep };
 
 /// The probe found its loop busy. A stack may follow.
 struct SampleReply {
@@ -45,10 +45,22 @@ struct SampleReply {
   const char* stream = "";  ///< "stdout" or "stderr", if that call is a write to one.
 };
 
+/// A template that a framework has declared, with the method that it was asked with. Both are empty for none.
+struct Route {
+  std::string method;
+  std::string pattern;
+
+  auto operator<=>(const Route&) const = default;
+};
+
+/// Any part may be unknown.
 struct Request {
   std::string method;
   std::string path;
   std::string traceparent;
+  std::string route{};
+
+  [[nodiscard]] Route as_route() const { return route.empty() ? Route{} : Route{method, route}; }
 
   auto operator<=>(const Request&) const = default;
 };
@@ -60,6 +72,10 @@ struct Sample {
   std::uint32_t questions = 0;  ///< How many it answers.
   bool is_blocked = false;      ///< In a system call of the program's.
   std::optional<Request> request{};
+  Nanos busy{};
+  Phase phase{};
+  bool is_asleep = false;  ///< For any reason.
+  bool is_periodic = false;
 };
 
 struct ScriptSample {
@@ -71,6 +87,8 @@ struct ScriptSample {
     bool line_is_definition;
     bool is_defined_at_name;
     bool is_minified;
+    bool is_async = false;
+    bool passes_on = false;
   };
   Sample sample;
   std::vector<Frame> frames{};

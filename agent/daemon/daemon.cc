@@ -16,20 +16,33 @@ auto on_reader_thread(Inbox& inbox, Work work) {
 
 }  // namespace
 
-Daemon::Daemon(const AgentFolder& folder, const DiagnosisOptions& options, const otlp::Configuration& otlp,
-               Outputs outputs)
+Backends Backends::configure(const DiagnosisOptions& options) {
+  Backends backends{otlp::configure_from_environment()};
+  try {
+    if (!options.pyroscope_url.empty()) {
+      backends.pyroscope = pprof::pyroscope_at({"--pyroscope-url", options.pyroscope_url},
+                                               {"--pyroscope-headers", options.pyroscope_headers});
+    }
+  } catch (const std::invalid_argument& error) {
+    backends.otlp.problems.push_back(fmt::format("{}; profiles are not pushed", error.what()));
+  }
+  return backends;
+}
+
+Daemon::Daemon(const AgentFolder& folder, const DiagnosisOptions& options, const Backends& backends, Outputs outputs)
     : folder_(folder),
       thresholds_(options.thresholds()),
-      setting_problems_(otlp.problems),
-      outputs_(std::move(outputs)) {
+      setting_problems_(backends.otlp.problems),
+      outputs_(std::move(outputs)),
+      profiles_(options, backends.pyroscope, outputs_.complain) {
   const auto complaints_of = [this](const char* what) { return std::bind_front(outputs_.complain, what); };
   std::ranges::for_each(setting_problems_, complaints_of("bad setting"));
   if (!options.state_folder.empty())
     store_.emplace(options.state_folder, folder.path(), options.retention, complaints_of("store failed"));
-  if (!otlp.settings) return;
+  if (!backends.otlp.settings) return;
   const otlp::Exporter::Limits limits{seconds(options.trace_threshold), seconds(options.stall_threshold),
                                       options.trace_rate};
-  traces_.emplace(*otlp.settings, limits, complaints_of("export failed"));
+  traces_.emplace(*backends.otlp.settings, limits, complaints_of("export failed"));
 }
 
 Daemon::~Daemon() {
@@ -50,8 +63,12 @@ void Daemon::serve_probes() { probes_.emplace(folder_.probe_socket(), thresholds
 
 int Daemon::serve_api(const std::optional<TcpListener>& tcp) {
   const auto refused = [this](const Refusal& refusal) { publish(Refused{refusal.reason(), refusal.what()}); };
-  const ApiSources sources{span_feed_, stack_feed_, store_.value(),
-                           std::bind_front(&Daemon::list_loops, this, Counting::kByLoop), refused};
+  const ApiSources sources{span_feed_,
+                           stack_feed_,
+                           store_.value(),
+                           profiles_.store(),
+                           std::bind_front(&Daemon::list_loops, this, Counting::kByLoop),
+                           refused};
   return api_.emplace(sources, folder_.api_socket(), tcp).tcp_port();
 }
 
@@ -94,6 +111,7 @@ void Daemon::deliver(const Event& event) {
     }
   }
   if (const auto* sample = std::get_if<SampleSeen>(&event)) stack_feed_.add(*sample);
+  if (const auto* busy = std::get_if<BusySamples>(&event)) profiles_.add(*busy);
   if (const auto* incident = std::get_if<std::shared_ptr<const Incident>>(&event)) deliver(**incident);
   if (outputs_.log == nullptr) return;
   if (const auto* loop = std::get_if<std::shared_ptr<const LoopSnapshot>>(&event)) outputs_.log->add(**loop);
@@ -102,6 +120,7 @@ void Daemon::deliver(const Event& event) {
 
 void Daemon::deliver(const Incident& incident) {
   const v1::Incident message = to_message(incident);
+  profiles_.add(incident);
   if (store_) store_->add(message);
   if (outputs_.log != nullptr) outputs_.log->add(incident, message);
   const auto span = std::make_shared<const v1::Span>(span_of(incident, message));
@@ -133,12 +152,14 @@ v1::ListLoopsResponse Daemon::list_loops(Counting counting, const LoopFilter& fi
   }
   events_.catch_up(1s);  // So that the outputs' figures are as new as the loops'.
   describe(*fleet, *response.mutable_agent());
+  profiles_.describe(response);
   return response;
 }
 
 void Daemon::describe(const FleetSnapshot& fleet, v1::AgentHealth& health) {
   health.set_version(LOOPSCOPE_VERSION);
   health.set_stall_threshold_seconds(seconds(thresholds_.stall));
+  health.set_profiles(thresholds_.profiles);
   health.set_processes(static_cast<std::uint32_t>(fleet.processes));
   health.set_loops(static_cast<std::uint32_t>(fleet.attached));
   health.set_stack_samples(fleet.stack_samples);

@@ -4,12 +4,22 @@
 #include "agent/daemon/agent_log.h"
 #include "agent/daemon/event_queue.h"
 #include "agent/daemon/options.h"
+#include "agent/daemon/profile_outputs.h"
 #include "agent/fleet/fleet.h"
 #include "agent/ingest/agent_folder.h"
 #include "exporters/otlp/exporter.h"
 #include "exporters/prometheus/metrics_server.h"
 
 namespace loopscope {
+
+/// Where an agent pushes to. A setting that is wrong is among the problems of `otlp`, and costs only its own output.
+struct Backends {
+  otlp::Configuration otlp;
+  std::optional<delivery::Destination> pyroscope{};
+
+  /// It sets variables, so it must come before any thread starts.
+  static Backends configure(const DiagnosisOptions& options);
+};
 
 /// An agent, wired together: the reader's fleet on one side of a queue, and every output on the other.
 class Daemon {
@@ -23,7 +33,7 @@ class Daemon {
   };
 
   /// Without a state folder there is no store. The methods that serve throw, with a message for the user.
-  Daemon(const AgentFolder& folder, const DiagnosisOptions& options, const otlp::Configuration& otlp, Outputs outputs);
+  Daemon(const AgentFolder& folder, const DiagnosisOptions& options, const Backends& backends, Outputs outputs);
   /// Reads and reports all that the probes have sent.
   ~Daemon();
 
@@ -48,6 +58,7 @@ class Daemon {
   Outputs outputs_;
   std::optional<IncidentStore> store_;
   std::optional<otlp::Exporter> traces_;
+  ProfileOutputs profiles_;
   SpanFeed span_feed_{[this] { send_wishes(); }};
   StackFeed stack_feed_{[this] { send_wishes(); }};
   std::mutex wishes_mutex_;

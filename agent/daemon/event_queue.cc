@@ -20,6 +20,7 @@ void EventQueue::push(Event event) {
     if (weight_ >= kMostWaiting) seen->missed_brief += std::exchange(seen->brief, {}).size();
     weight_ += seen->spans.size() + seen->brief.size();
   }
+  if (const auto* busy = std::get_if<BusySamples>(&event)) weight_ += busy->size();
   weight_ += is_heavy ? kHeavy : 1;
   waiting_.push_back(std::move(event));
   ++pushed_;

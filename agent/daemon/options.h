@@ -24,11 +24,16 @@ struct DiagnosisOptions {
   Retention retention;
   Nanos trace_threshold = 10ms;
   std::uint32_t trace_rate = 10;
+  bool skips_profile = false;
+  std::string pyroscope_url;
+  std::string pyroscope_headers;
+  Nanos push_every = 15s;
 
   /// Sampling starts early enough that a stall which only just passes the threshold has a stack.
   [[nodiscard]] Thresholds thresholds() const {
     const Nanos half = stall_threshold / 2;
-    return {stall_threshold, sample_after.value_or(half), sample_after.value_or(std::min<Nanos>(half, 10ms))};
+    return {stall_threshold, sample_after.value_or(half), sample_after.value_or(std::min<Nanos>(half, 10ms)),
+            !skips_profile};
   }
 };
 

@@ -136,12 +136,14 @@ void Fleet::evidence_received(ConnectionId id, std::variant<SampleReply, SymbolW
   auto& work = std::get<SymbolWork>(evidence);
   const auto* native = std::get_if<NativeSample>(&work);
   const auto* script = std::get_if<ScriptSample>(&work);
-  const bool is_sample = (native != nullptr && !native->is_part) || script != nullptr;
-  WatchedLoop* loop = is_sample ? find(id, (native != nullptr ? native->sample : script->sample).time) : nullptr;
-  if (is_sample && loop == nullptr) return;
+  const Sample* sample = script != nullptr ? &script->sample : nullptr;
+  if (native != nullptr && !native->is_part) sample = &native->sample;
+  WatchedLoop* loop = sample != nullptr ? find(id, sample->time) : nullptr;
+  if (sample != nullptr && loop == nullptr) return;
+  const bool is_awaited = sample != nullptr && !sample->is_periodic;
   if (!symbolizer_.take(id, processes_.at(id).info.uid, std::move(work))) {
     ++figures_.dropped_stack_samples;
-  } else if (is_sample) {
+  } else if (is_awaited) {
     loop->sample_expected();
   }
 }

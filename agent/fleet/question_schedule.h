@@ -1,5 +1,7 @@
 #pragma once
 
+#include <random>
+
 #include "agent/ingest/probe_server.h"
 
 namespace loopscope {
@@ -25,7 +27,30 @@ class QuestionSchedule {
     return true;
   }
 
+  /// At each tick. The probe's own timer finds the thread on the CPU, but asleep it must be looked for. That is done
+  /// once in each period's worth of the ticks that find the loop busy, at a random one of them.
+  std::optional<Question> for_profile(const Reading& reading) {
+    const Nanos tick = std::min(reading.at - std::exchange(last_tick_, reading.at), kProfilePeriod);
+    if (reading.in_progress) until_look_ -= tick;
+    const bool looks = until_look_ < 0ns;
+    if (looks) {
+      const Nanos place{random_() % kProfilePeriod.count()};
+      until_look_ += kProfilePeriod - std::exchange(place_of_look_, place) + place;
+    }
+    const bool has_sample = std::exchange(periodic_samples_, reading.periodic_samples) != reading.periodic_samples;
+    if (!looks && !has_sample && reading.busy - busy_when_asked_ < kProfilePeriod) return std::nullopt;
+    busy_when_asked_ = reading.busy;
+    return looks ? Question::kProfileSleep : Question::kProfile;
+  }
+
  private:
+  std::minstd_rand random_{static_cast<std::uint_fast32_t>(loopcore::now().time_since_epoch().count())};
+  Instant last_tick_;
+  Nanos place_of_look_{random_() % kProfilePeriod.count()};  ///< Within its period.
+  Nanos until_look_ = place_of_look_;
+  std::uint64_t periodic_samples_ = 0;
+  Nanos busy_when_asked_{};
+
   std::uint64_t last_iteration_ = 0;
   Instant asked_at_;
   std::uint64_t asked_in_ = 0;

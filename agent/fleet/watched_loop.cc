@@ -32,6 +32,7 @@ void WatchedLoop::read(Instant at, Nanos least_span) {
   }
   for (Detector* detector : detectors_) detector->observe(reading_, lifecycle_);
   namer_.add(reading_.at, reading_.spans);
+  if (around_.thresholds.profiles) weigher_.observe(reading_);
   count_stalls();
 }
 
@@ -49,10 +50,14 @@ void WatchedLoop::inspect(const TaskFolder& tasks, bool is_profiled, const AskPr
                       : std::nullopt;
   if (schedule_.may_be_busy(reading_) && is_profiled && !question) question = Question::kSample;
   if (question) ask(*question, loop_->loop_number);
+  if (const auto periodic = around_.thresholds.profiles ? schedule_.for_profile(reading_) : std::nullopt)
+    ask(*periodic, loop_->loop_number);
   if (schedule_.wants_accept_queue(reading_)) ask(Question::kAcceptQueue, loop_->loop_number);
 }
 
 void WatchedLoop::add(const Sample& sample) {
+  if (around_.thresholds.profiles) weigher_.add(sample, loopcore::now());
+  if (sample.is_periodic) return;
   stalls_.add(sample);
   namer_.add(sample);
 }
@@ -66,6 +71,8 @@ bool WatchedLoop::report(Instant at, bool is_in_hurry) {
   std::vector<Incident> incidents;
   lifecycle_.report(at, is_in_hurry, incidents);
   for (Incident& incident : incidents) around_.publish(std::make_shared<const Incident>(std::move(incident)));
+  if (BusySamples busy = weigher_.take(at, is_in_hurry || !is_attached()); !busy.empty())
+    around_.publish(std::move(busy));
   return is_attached() || !lifecycle_.is_empty() || namer_.is_waiting();
 }
 

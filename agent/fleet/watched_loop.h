@@ -6,6 +6,7 @@
 #include "agent/fleet/peak_window.h"
 #include "agent/fleet/question_schedule.h"
 #include "agent/fleet/slot_table.h"
+#include "agent/profile/sample_weigher.h"
 
 namespace loopscope {
 
@@ -38,7 +39,7 @@ class WatchedLoop {
   void add(const SampleReply& reply) { stalls_.add(reply); }
   void sample_expected() { namer_.sample_expected(); }
   void add(const Sample& sample);
-  /// Publishes the spans and incidents that are due. False if no more will come.
+  /// Publishes the spans, incidents and busy time that are due. False if no more will come.
   bool report(Instant at, bool is_in_hurry);
 
   LoopSnapshot snapshot(Counting counting);
@@ -63,6 +64,7 @@ class WatchedLoop {
   PoolDetector pool_{loop_, around_.thresholds.stall};
   std::array<Detector*, 2> detectors_{&stalls_, &pool_};
   Lifecycle lifecycle_;
+  SampleWeigher weigher_{*loop_, around_.thresholds.stall};
 };
 
 }  // namespace loopscope

@@ -20,6 +20,18 @@ bool is_traceparent(std::string_view text) {
   });
 }
 
+std::optional<Request> parse_request(const segment::RequestText& untrusted) {
+  if (untrusted.path.view().empty() && untrusted.route.view().empty()) return std::nullopt;
+  // Over HTTP/2 a client may make up any method, and a method becomes a label.
+  constexpr std::array kMethods{"GET",     "HEAD",   "POST",  "PUT",    "PATCH",  "DELETE",   "OPTIONS",
+                                "CONNECT", "TRACE",  "QUERY", "COPY",   "MOVE",   "PROPFIND", "PROPPATCH",
+                                "LOCK",    "UNLOCK", "MKCOL", "REPORT", "SEARCH", "PURGE",    ""};
+  const bool is_known = std::ranges::count(kMethods, untrusted.method.view()) > 0;
+  return Request{is_known ? text_of(untrusted.method) : "other", text_of(untrusted.path),
+                 is_traceparent(untrusted.traceparent.view()) ? text_of(untrusted.traceparent) : "",
+                 text_of(untrusted.route)};
+}
+
 SampleReply parse_reply(const segment::SampleReply& untrusted, const SampleTime& time) {
   constexpr std::int64_t kHighestCall = 1024;
   SampleReply reply{time, std::min(untrusted.header.wait, Wait::kCollector), untrusted.is_in_debugger != 0};
@@ -36,10 +48,7 @@ ScriptSample parse_script_stack(const ProbeMessage& message, const Sample& sampl
   using segment::ScriptStack;
   const auto untrusted = message.as<ScriptStack>();
   ScriptSample parsed{sample};
-  if (!untrusted->path.view().empty()) {
-    parsed.sample.request = {text_of(untrusted->method), text_of(untrusted->path),
-                             is_traceparent(untrusted->traceparent.view()) ? text_of(untrusted->traceparent) : ""};
-  }
+  parsed.sample.request = parse_request(untrusted->request);
   const std::size_t frame_bytes = message.bytes.size() - std::min(message.bytes.size(), offsetof(ScriptStack, frames));
   const std::size_t count = std::min(frame_bytes / sizeof(segment::ScriptFrame), ScriptStack::kMostFrames);
   for (const segment::ScriptFrame& frame : std::span(untrusted->frames).first(count)) {
@@ -47,7 +56,9 @@ ScriptSample parse_script_stack(const ProbeMessage& message, const Sample& sampl
         .name = text_of(frame.function), .file = text_of(frame.file), .definition_line = frame.defined.line};
     if (frame.definition != 0) function.definition = frame.definition;
     parsed.frames.push_back({std::move(function), frame.running.line, frame.running.column, frame.defined.column,
-                             frame.line_is_definition != 0, frame.is_defined_at_name != 0, frame.is_minified != 0});
+                             frame.line_is_definition != 0, frame.is_defined_at_name != 0, frame.is_minified != 0,
+                             (frame.link & segment::ScriptFrame::kAwaits) != 0,
+                             (frame.link & segment::ScriptFrame::kPassesOn) != 0});
   }
   return parsed;
 }
@@ -114,8 +125,14 @@ std::variant<SampleReply, SymbolWork> parse_evidence(const ProbeMessage& untrust
   const auto header = *untrusted.as<segment::SampleHeader>();
   const SampleTime time{header.loop_number, agents_time(header.iteration_since, clock_ahead),
                         agents_time(header.at, clock_ahead)};
-  const Sample sample{time, nullptr, std::min<Nanos>(bounded(header.weight), 10s), std::min(header.requests, 64U),
-                      header.wait == Wait::kCall};
+  Sample sample{.time = time,
+                .weight = std::min<Nanos>(bounded(header.weight), 10s),
+                .questions = std::min(header.requests, 64U),
+                .is_blocked = header.wait == Wait::kCall,
+                .busy = bounded(header.busy),
+                .phase = static_cast<Phase>(header.phase % kPhases),
+                .is_asleep = header.wait != Wait::kNone,
+                .is_periodic = header.is_periodic != 0};
   switch (header.kind) {
     case MessageKind::kSampleReply: return parse_reply(*untrusted.as<segment::SampleReply>(), time);
     case MessageKind::kScriptStack: return parse_script_stack(untrusted, sample);
@@ -123,6 +140,7 @@ std::variant<SampleReply, SymbolWork> parse_evidence(const ProbeMessage& untrust
     case MessageKind::kNativeStack: {
       const auto stack = untrusted.as<segment::NativeStack>();
       const std::size_t start = std::min(untrusted.bytes.size(), offsetof(segment::NativeStack, bytes));
+      sample.request = parse_request(stack->request);
       return NativeSample{sample,
                           stack->pc,
                           stack->has_all_registers != 0,

@@ -154,10 +154,8 @@ void ProbeServer::handle_message(ConnectionId id, Connection& connection, ProbeM
     connection.process = parse_hello(message.bytes, connection.peer);
     events_.process_connected(id, *connection.process, [socket](Question question, std::uint32_t loop_number) {
       using enum segment::RequestKind;
-      send_request(socket, {question == Question::kAcceptQueue ? kMeasureAcceptQueue
-                            : question == Question::kSample    ? kSample
-                                                               : kFollow,
-                            loop_number});
+      constexpr std::array kKinds{kMeasureAcceptQueue, kSample, kFollow, kProfile, kProfileSleep};
+      send_request(socket, {kKinds.at(static_cast<std::size_t>(question)), loop_number});
     });
     if (is_pidfd(number_of(message.file))) connection.pidfd = std::move(message.file);
     return;

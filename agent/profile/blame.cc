@@ -18,6 +18,15 @@ std::span<const Frame> inside_the_loop(const Entry& entry) {
 }
 
 bool is_own(const Function& function) { return function.origin == Origin::kOwn; }
+
+/// For `repetition`, what awaits the repeated function is left out, unless that function is not the program's.
+std::span<const Frame> candidates(const Entry& entry, bool repetition) {
+  const std::span<const Frame> frames = answerable(inside_the_loop(entry));
+  const auto awaiting = std::ranges::find_if(frames, &Frame::is_async);
+  const bool runs_own = std::any_of(frames.begin(), awaiting, [](const Frame& it) { return is_own(*it.function); });
+  return repetition && runs_own ? std::span(frames.begin(), awaiting) : frames;
+}
+
 bool is_library(const Function& function) {
   return function.module ? !function.name.empty() : function.origin == Origin::kDependency;
 }
@@ -47,21 +56,33 @@ struct Account {
     return seconds(part) * seconds(entry.stands_for) / seconds(entry.seen.weight);
   }
 
+  /// Each part of it that over half of the time has.
+  [[nodiscard]] std::optional<Request> request() const {
+    const auto common = [this](std::size_t part) {
+      std::map<Request, double> weights;
+      for (const auto& [entry, frame] : frames) {
+        for (const auto& [request, its] : entry->requests[part]) weights[request] += part_of(*entry, its);
+      }
+      return over_half(weights, weight).value_or(Request{});
+    };
+    const std::array<Request, 3> parts{common(0), common(1), common(2)};
+    if (parts[0].route.empty() && parts[1].path.empty()) return std::nullopt;
+    return Request{parts[parts[0].route.empty() ? 1 : 0].method, parts[1].path, parts[2].traceparent, parts[0].route};
+  }
+
   [[nodiscard]] Blocker as_blocker(Nanos whole) const {
     std::map<std::tuple<std::uint32_t, std::uint32_t, bool>, std::pair<double, const Frame*>> lines;
     std::map<FunctionRef, double> calls;
-    std::map<Request, double> requests;
     for (const auto& [entry, frame] : frames) {
       auto& line = lines[{frame->line, frame->column, frame->line_is_definition}];
       line = {line.first + seconds(entry->stands_for), frame};
-      for (const auto& [request, its] : entry->requests) requests[request] += part_of(*entry, its);
       const FunctionRef callee = frame != entry->seen.stack->data() ? std::prev(frame)->function : nullptr;
       if (callee && !is_own(*callee) && !frame->function->module && !callee->name.empty())
         calls[callee] += seconds(entry->stands_for);
     }
     const auto heaviest = std::ranges::max_element(lines, {}, [](const auto& line) { return line.second.first; });
-    return {*heaviest->second.second, weight / seconds(whole), over_half(calls, weight).value_or(nullptr),
-            over_half(requests, weight), asleep * 2 > weight ? Cause::kBlockingCall : Cause::kCpu};
+    return {*heaviest->second.second, weight / seconds(whole), over_half(calls, weight).value_or(nullptr), request(),
+            asleep * 2 > weight ? Cause::kBlockingCall : Cause::kCpu};
   }
 
   /// Two functions that are each in over half of the samples share some stacks, and those say which calls which.
@@ -80,10 +101,10 @@ struct WithCallees {
   std::map<const Function*, Account> accounts;
   Nanos eligible{};
 
-  WithCallees(const StackTally& tally, bool (*is_eligible)(const Function&)) {
+  WithCallees(const StackTally& tally, bool (*is_eligible)(const Function&), bool repetition) {
     for (const Entry& entry : tally.entries()) {
       bool has_any = false;
-      for (const Frame& frame : inside_the_loop(entry)) {
+      for (const Frame& frame : candidates(entry, repetition)) {
         if (!is_eligible(*frame.function)) continue;
         accounts[frame.function.get()].add(entry, &frame);
         has_any = true;
@@ -107,7 +128,7 @@ std::optional<Blocker> common_blocker(const StackTally& tally, const WithCallees
   std::optional<Blocker> found = own.common(tally.whole(), repetition);
   // Where the program's own code was mostly running but no one function was, a library is not to blame.
   if (found || own.eligible * 2 > tally.whole()) return found;
-  return WithCallees(tally, &is_library).common(tally.whole(), repetition);
+  return WithCallees(tally, &is_library, repetition).common(tally.whole(), repetition);
 }
 
 /// Each stack goes to the deepest of its functions that is in a tenth of all, by whichever ways that was reached.
@@ -115,7 +136,7 @@ std::map<const Function*, Account> divide(const StackTally& tally, const WithCal
   std::map<const Function*, Account> accounts;
   for (const Entry& entry : tally.entries()) {
     const Frame* callee = nullptr;
-    for (const Frame& frame : inside_the_loop(entry)) {
+    for (const Frame& frame : candidates(entry, false)) {
       if (!is_own(*frame.function)) continue;
       if (own.accounts.at(frame.function.get()).weight * 10 < seconds(tally.whole())) {
         callee = &frame;
@@ -132,12 +153,12 @@ std::map<const Function*, Account> divide(const StackTally& tally, const WithCal
 }  // namespace
 
 std::optional<Frame> common_frame(const StackTally& tally, bool repetition) {
-  const auto common = common_blocker(tally, {tally, &is_own}, repetition);
+  const auto common = common_blocker(tally, {tally, &is_own, repetition}, repetition);
   return common ? std::optional(common->frame) : std::nullopt;
 }
 
 std::vector<Blocker> blockers(const StackTally& tally, bool repetition) {
-  const WithCallees own(tally, &is_own);
+  const WithCallees own(tally, &is_own, repetition);
   if (repetition || own.eligible * 2 <= tally.whole()) {
     if (const auto common = common_blocker(tally, own, repetition)) return {*common};
     Nanos in_native_code_alone{};
@@ -160,7 +181,7 @@ std::optional<Frame> driver(const StackTally& tally) {
   std::map<const Function*, Account> accounts;
   Nanos in_runtime{};
   for (const Entry& entry : tally.entries()) {
-    const Stack& stack = *entry.seen.stack;
+    const std::span<const Frame> stack = candidates(entry, true);
     if (is_native_alone(entry)) continue;
     const auto own = std::ranges::find(stack.rbegin(), stack.rend(), Origin::kOwn,
                                        [](const Frame& it) { return it.function->origin; });
@@ -179,7 +200,7 @@ std::optional<Request> common_request(const StackTally& tally) {
   Account all;
   for (const Entry& entry : tally.entries()) all.add(entry, entry.seen.stack->data());
   all.weight = seconds(tally.whole());
-  return all.frames.empty() ? std::nullopt : all.as_blocker(tally.whole()).request;
+  return all.request();
 }
 
 }  // namespace loopscope

@@ -16,16 +16,22 @@ std::shared_ptr<const Value> StackTable::Set<Value>::intern(Value value, std::si
   return added;
 }
 
-StackRef StackTable::intern(Stack stack) {
+FunctionRef StackTable::intern(Function function) {
   const std::hash<std::string> of_text;
+  function.origin = origin_of(function);
+  const std::size_t hash = of_text(function.name) * 31 + of_text(function.file) + function.definition.value_or(0);
+  return functions_.intern(std::move(function), hash);
+}
+
+StackRef StackTable::intern(Stack stack) {
+  for (Frame& frame : stack) frame.function = intern(*frame.function);
+  return intern_of_own_functions(std::move(stack));
+}
+
+StackRef StackTable::intern_of_own_functions(Stack stack) {
   std::size_t hash = 0;
-  for (Frame& frame : stack) {
-    Function function = *frame.function;
-    function.origin = origin_of(function);
-    const std::size_t of_function =
-        of_text(function.name) * 31 + of_text(function.file) + function.definition.value_or(0);
-    frame.function = functions_.intern(std::move(function), of_function);
-    hash = (hash * 31 + of_function) * 31 + frame.position() + frame.column;
+  for (const Frame& frame : stack) {
+    hash = (hash * 31 + std::hash<FunctionRef>{}(frame.function)) * 31 + frame.position() + frame.column;
   }
   return stacks_.intern(std::move(stack), hash);
 }

@@ -12,6 +12,9 @@ class StackTable {
  public:
   /// Also gives each function its origin.
   StackRef intern(Stack stack);
+  FunctionRef intern(Function function);
+  /// Quicker, for a stack whose functions are of this table already.
+  StackRef intern_of_own_functions(Stack stack);
 
  private:
   template <class Value>

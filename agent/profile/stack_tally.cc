@@ -12,10 +12,16 @@ void StackTally::add(const Sample& sample) {
   entry->seen.weight += sample.weight;
   entry->stands_for += sample.weight;
   if (sample.is_blocked) entry->asleep += sample.weight;
-  // Of more than these, none would be certain.
-  constexpr std::size_t kMostRequests = 8;
-  if (sample.request && (entry->requests.size() < kMostRequests || entry->requests.contains(*sample.request)))
-    entry->requests[*sample.request] += sample.weight;
+  if (sample.request) {
+    // Of more than these, none would be certain.
+    constexpr std::size_t kMostRequests = 16;
+    const auto& [method, path, traceparent, route] = *sample.request;
+    const std::array<Request, 3> parts{{{method, "", "", route}, {method, path, ""}, {"", "", traceparent}}};
+    for (std::size_t index = 0; index < parts.size(); ++index) {
+      auto& weights = entry->requests[index];
+      if (weights.size() < kMostRequests || weights.contains(parts[index])) weights[parts[index]] += sample.weight;
+    }
+  }
   if (entries_.size() > most_kept_) thin_out();
 }
 

@@ -14,7 +14,8 @@ class StackTally {
     WeightedStack seen;
     Nanos stands_for;  ///< Its own weight, and that of the stacks that it has replaced.
     Nanos asleep;      ///< Like the next, a part of its own weight.
-    std::map<Request, Nanos> requests{};
+    /// By each part of their requests, since many requests may agree in one part and differ in another.
+    std::array<std::map<Request, Nanos>, 3> requests{};
   };
 
   /// Past `most_kept` different stacks, rare ones stand for each other.

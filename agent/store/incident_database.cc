@@ -1,34 +1,29 @@
 #include "agent/store/incident_database.h"
 
-#include <SQLiteCpp/Backup.h>
-#include <SQLiteCpp/Transaction.h>
-#include <SQLiteCpp/VariadicBind.h>
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sqlite3.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <cmath>
-#include <cstring>
 #include <map>
 
+#include "agent/core/time.h"
+#include "agent/store/store_file.h"
 #include "wording/phrases.h"
 
 namespace loopscope {
 namespace {
 
-constexpr std::int64_t kApplicationId = 0x6c6f6f70;  // "loop"
-constexpr const char* kFileName = "incidents.db";
+constexpr StoreFile kFile{"incidents.db", "an incident", 0x6c6f6f70, IncidentDatabase::kFormat};  // "loop"
+constexpr std::int64_t kHourMs = 3'600'000;
 
 /// Each row of the table, with its incident and its group's figures. Those do not yet have an open incident.
-std::string rows_of(const char* table) {
+std::string rows_of(const char* table, const char* groups = "groups") {
   return fmt::format(R"(
-    SELECT message, shown, coalesce(count, 0) + (NOT is_counted), coalesce(total_ms, 0) + iif(is_counted, 0, blamed_ms) AS total,
+    SELECT message, shown, max(coalesce(count, 0) + (NOT is_counted), 1),
+           max(coalesce(total_ms, 0) + iif(is_counted, 0, blamed_ms), coalesce(blamed_ms, 0)) AS total,
            max(coalesce(longest_ms, 0), coalesce(blamed_ms, 0)), untimed
-    FROM (SELECT id, group_key AS shown FROM {}) JOIN incidents USING (id) LEFT JOIN groups ON groups.group_key = shown
+    FROM (SELECT id, group_key AS shown FROM {}) JOIN incidents USING (id) LEFT JOIN {} AS figures ON figures.group_key = shown
     LEFT JOIN (SELECT id AS member, group_key AS its, blamed_ms FROM members) ON member = id AND its = shown )",
-                     table);
+                     table, groups);
 }
 
 std::int64_t whole_ms(double seconds) { return std::llround(seconds * 1000); }
@@ -37,32 +32,7 @@ std::int64_t unix_ms(const google::protobuf::Timestamp& time) {
   return time.seconds() * 1000 + time.nanos() / 1'000'000;
 }
 
-std::int64_t unix_ms_now() {
-  return std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::system_clock::now().time_since_epoch())
-      .count();
-}
-
-/// A clock that is stepped ahead by mistake must not empty the store.
-std::int64_t steady_unix_ms() {
-  static const auto started = std::chrono::steady_clock::now();
-  static const std::int64_t started_unix_ms = unix_ms_now();
-  const auto running = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::steady_clock::now() - started);
-  return std::min(unix_ms_now(), started_unix_ms + running.count());
-}
-
-template <class... Values>
-SQLite::Statement query(SQLite::Database& database, const std::string& sql, const Values&... values) {
-  SQLite::Statement statement(database, sql);
-  SQLite::bind(statement, values...);
-  return statement;
-}
-
-/// It takes the write lock first, because waiting for that later fails at once on a store that is shared.
-void in_transaction(SQLite::Database& database, const std::function<void()>& work) {
-  SQLite::Transaction transaction(database, SQLite::TransactionBehavior::IMMEDIATE);
-  work();
-  transaction.commit();
-}
+std::int64_t unix_ms(WallTime time) { return time.time_since_epoch() / 1ms; }
 
 void restate(v1::Incident& incident, double seconds, const std::string& state) {
   incident.set_summary(wording::restated(incident, seconds, state));
@@ -106,102 +76,45 @@ void keep_earlier_evidence(const v1::Incident& earlier, v1::Incident& incident) 
 
 }  // namespace
 
-IncidentDatabase::IncidentDatabase(const std::string& path, int flags) : connection_(path, flags, 2000) {
-  // A container with a read-only root has no folder for temporary files.
-  connection_.exec("PRAGMA temp_store = MEMORY");
+IncidentDatabase::IncidentDatabase(SQLite::Database connection) : connection_(std::move(connection)) {
+  kFile.migrate(connection_, {R"(
+    CREATE TABLE incidents (
+      revision INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, group_key TEXT NOT NULL,
+      service_name TEXT NOT NULL, writer TEXT NOT NULL, is_open INTEGER NOT NULL, is_counted INTEGER NOT NULL,
+      start_ms INTEGER NOT NULL, written_ms INTEGER NOT NULL, duration_ms INTEGER NOT NULL, message BLOB NOT NULL);
+    CREATE INDEX by_group ON incidents (group_key, start_ms);
+    CREATE INDEX by_start ON incidents (start_ms);
+    CREATE INDEX by_written ON incidents (written_ms);
+    CREATE TABLE groups (group_key TEXT PRIMARY KEY, count INTEGER NOT NULL))",
+                              R"(
+    CREATE TABLE members (group_key TEXT NOT NULL, id TEXT NOT NULL, blamed_ms INTEGER NOT NULL, UNIQUE (id, group_key));
+    CREATE INDEX members_by_group ON members (group_key);
+    INSERT INTO members SELECT group_key, id, duration_ms FROM incidents ORDER BY revision;
+    ALTER TABLE groups ADD total_ms INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE groups ADD longest_ms INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE groups ADD untimed INTEGER NOT NULL DEFAULT 0;
+    UPDATE groups SET (total_ms, longest_ms, untimed) = (
+      SELECT total(duration_ms), coalesce(max(duration_ms), 0), groups.count - count(*) FROM incidents
+      WHERE group_key = groups.group_key AND is_counted))",
+                              R"(
+    CREATE TABLE hours (
+      group_key TEXT NOT NULL, hour INTEGER NOT NULL, count INTEGER NOT NULL, total_ms INTEGER NOT NULL,
+      longest_ms INTEGER NOT NULL, PRIMARY KEY (group_key, hour)) WITHOUT ROWID;
+    INSERT INTO hours SELECT members.group_key, start_ms / 3600000, count(*), sum(blamed_ms), max(blamed_ms)
+      FROM members JOIN incidents USING (id) WHERE is_counted GROUP BY 1, 2;
+    ALTER TABLE groups ADD partial_until_hour INTEGER NOT NULL DEFAULT 0;
+    UPDATE groups SET partial_until_hour = last + 1
+      FROM (SELECT group_key AS its, sum(count) AS placed, max(hour) AS last FROM hours GROUP BY 1)
+      WHERE its = group_key AND placed < count)"});
 }
 
-IncidentDatabase IncidentDatabase::open_for_reading(const std::filesystem::path& folder) try {
-  const std::filesystem::path file = folder / kFileName;
-  if (access(file.c_str(), R_OK) != 0)
-    throw std::runtime_error(fmt::format("cannot read {}: {}", file.string(), std::strerror(errno)));
-  IncidentDatabase database(file, SQLITE_OPEN_READONLY);
-  // An agent was killed between making the file and making its tables.
-  if (database.connection_.execAndGet("SELECT count(*) FROM sqlite_schema").getInt64() == 0) return in_memory();
-  if (database.check_format(file) == kFormat) return database;
-  // A reader leaves an older store as it is, and migrates a copy.
-  IncidentDatabase copy(":memory:", SQLITE_OPEN_READWRITE);
-  SQLite::Backup(copy.connection_, database.connection_).executeStep();
-  copy.create_tables();
-  return copy;
-} catch (const SQLite::Exception& error) {
-  throw std::runtime_error(fmt::format("{} {}: {}", (folder / kFileName).string(),
-                                       error.getErrorCode() == SQLITE_CORRUPT || error.getErrorCode() == SQLITE_NOTADB
-                                           ? "is damaged; move it away to start a new store"
-                                           : "cannot be read",
-                                       error.what()));
+IncidentDatabase IncidentDatabase::open_for_reading(const std::filesystem::path& folder) {
+  return IncidentDatabase(kFile.open_for_reading(folder));
 }
-
-IncidentDatabase IncidentDatabase::open_for_writing(const std::filesystem::path& folder) try {
-  const std::filesystem::path file = folder / kFileName;
-  std::error_code error;
-  if (std::filesystem::create_directories(folder, error)) chmod(folder.c_str(), 0700);
-  if (error) throw std::runtime_error(fmt::format("cannot make {}: {}", folder.string(), error.message()));
-  // Looked at read-only first. Merely opening it for writing could change a file that must be left alone.
-  if (std::filesystem::exists(file, error)) open_for_reading(folder);
-  // Made here, so that only its owner can read it. SQLite gives its other files the same mode.
-  if (const int made = open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600); made < 0 || close(made) != 0) {
-    throw std::runtime_error(fmt::format("cannot write {}: {}", file.string(), std::strerror(errno)));
-  }
-  IncidentDatabase database(file, SQLITE_OPEN_READWRITE);
-  database.connection_.exec(
-      "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256;"
-      "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576");
-  database.create_tables();
-  return database;
-} catch (const SQLite::Exception& error) {
-  throw std::runtime_error(fmt::format("cannot write {}: {}", (folder / kFileName).string(), error.what()));
+IncidentDatabase IncidentDatabase::open_for_writing(const std::filesystem::path& folder) {
+  return IncidentDatabase(kFile.open_for_writing(folder));
 }
-
-IncidentDatabase IncidentDatabase::in_memory() {
-  IncidentDatabase database(":memory:", SQLITE_OPEN_READWRITE);
-  database.create_tables();
-  return database;
-}
-
-std::int64_t IncidentDatabase::check_format(const std::filesystem::path& file) {
-  if (connection_.execAndGet("PRAGMA application_id").getInt64() != kApplicationId) {
-    throw std::runtime_error(file.string() + " is not an incident store; move it away to start a new one");
-  }
-  const std::int64_t format = connection_.execAndGet("PRAGMA user_version").getInt64();
-  if (format < 1 || format > kFormat) {
-    throw std::runtime_error(fmt::format("{} has format {}, and this loopscope reads format {}; upgrade loopscope",
-                                         file.string(), format, kFormat));
-  }
-  if (connection_.execAndGet("PRAGMA quick_check(1)").getString() != "ok")
-    throw std::runtime_error(file.string() + " is damaged; move it away to start a new store");
-  return format;
-}
-
-void IncidentDatabase::create_tables() {
-  in_transaction(connection_, [this] {
-    if (connection_.execAndGet("PRAGMA user_version").getInt64() == kFormat) return;
-    // The tables of format 1, and then what makes that format 2.
-    connection_.exec(fmt::format(R"(
-      PRAGMA application_id = {};
-      PRAGMA user_version = {};
-      CREATE TABLE IF NOT EXISTS incidents (
-        revision INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, group_key TEXT NOT NULL,
-        service_name TEXT NOT NULL, writer TEXT NOT NULL, is_open INTEGER NOT NULL, is_counted INTEGER NOT NULL,
-        start_ms INTEGER NOT NULL, written_ms INTEGER NOT NULL, duration_ms INTEGER NOT NULL, message BLOB NOT NULL);
-      CREATE INDEX IF NOT EXISTS by_group ON incidents (group_key, start_ms);
-      CREATE INDEX IF NOT EXISTS by_start ON incidents (start_ms);
-      CREATE INDEX IF NOT EXISTS by_written ON incidents (written_ms);
-      CREATE TABLE IF NOT EXISTS groups (group_key TEXT PRIMARY KEY, count INTEGER NOT NULL);
-
-      CREATE TABLE members (
-        group_key TEXT NOT NULL, id TEXT NOT NULL, blamed_ms INTEGER NOT NULL, UNIQUE (id, group_key));
-      CREATE INDEX members_by_group ON members (group_key);
-      INSERT INTO members SELECT group_key, id, duration_ms FROM incidents ORDER BY revision;
-      ALTER TABLE groups ADD total_ms INTEGER NOT NULL DEFAULT 0;
-      ALTER TABLE groups ADD longest_ms INTEGER NOT NULL DEFAULT 0;
-      ALTER TABLE groups ADD untimed INTEGER NOT NULL DEFAULT 0;
-      UPDATE groups SET (total_ms, longest_ms, untimed) = (
-        SELECT total(duration_ms), coalesce(max(duration_ms), 0), groups.count - count(*) FROM incidents
-        WHERE group_key = groups.group_key AND is_counted))",
-                                 kApplicationId, kFormat));
-  });
-}
+IncidentDatabase IncidentDatabase::in_memory() { return IncidentDatabase(StoreFile::in_memory()); }
 
 void IncidentDatabase::put(std::span<const v1::Incident> incidents, const std::string& writer) {
   in_transaction(connection_, [&] {
@@ -226,13 +139,19 @@ void IncidentDatabase::put(v1::Incident incident, const std::string& writer) {
                             FROM members WHERE members.group_key = groups.group_key AND id = ?)",
             incident.id())
           .exec();
+      query(connection_, R"(UPDATE hours SET count = count - 1, total_ms = total_ms - blamed_ms
+                            FROM members JOIN incidents USING (id)
+                            WHERE members.group_key = hours.group_key AND id = ? AND hour = start_ms / ?)",
+            incident.id(), kHourMs)
+          .exec();
     }
     query(connection_, "DELETE FROM members WHERE id = ?", incident.id()).exec();
   }
   const bool is_open = incident.state() == "open";
-  auto insert = query(connection_, "INSERT OR REPLACE INTO incidents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                      incident.id(), incident.group(), incident.service_name(), writer, is_open, !is_open,
-                      unix_ms(incident.start_time()), unix_ms_now(), whole_ms(incident.duration_seconds()));
+  auto insert =
+      query(connection_, "INSERT OR REPLACE INTO incidents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", incident.id(),
+            incident.group(), incident.service_name(), writer, is_open, !is_open, unix_ms(incident.start_time()),
+            unix_ms(std::chrono::system_clock::now()), whole_ms(incident.duration_seconds()));
   const std::string message = incident.SerializeAsString();
   insert.bindNoCopy(10, message.data(), static_cast<int>(message.size()));
   insert.exec();
@@ -252,9 +171,14 @@ void IncidentDatabase::add_member(const std::string& group, const std::string& i
   query(connection_, "INSERT INTO members VALUES (?, ?, ?)", group, id, blamed_ms).exec();
   if (is_open) return;
   query(connection_, R"(
-    INSERT INTO groups VALUES (?1, 1, ?2, ?2, 0)
+    INSERT INTO groups VALUES (?1, 1, ?2, ?2, 0, 0)
     ON CONFLICT (group_key) DO UPDATE SET count = count + 1, total_ms = total_ms + ?2, longest_ms = max(longest_ms, ?2))",
         group, blamed_ms)
+      .exec();
+  query(connection_, R"(
+    INSERT INTO hours SELECT ?1, start_ms / ?4, 1, ?2, ?2 FROM incidents WHERE id = ?3
+    ON CONFLICT DO UPDATE SET count = count + 1, total_ms = total_ms + ?2, longest_ms = max(longest_ms, ?2))",
+        group, blamed_ms, id, kHourMs)
       .exec();
   auto dropped = query(connection_, R"(
     DELETE FROM members WHERE group_key = ?1 AND NOT (SELECT is_open FROM incidents WHERE id = members.id)
@@ -270,16 +194,12 @@ void IncidentDatabase::add_member(const std::string& group, const std::string& i
 }
 
 void IncidentDatabase::delete_beyond(const Retention& retention) {
-  const std::int64_t age_ms = std::chrono::duration_cast<std::chrono::milliseconds>(retention.age).count();
-  query(connection_, "DELETE FROM incidents WHERE written_ms < ? AND NOT is_open", steady_unix_ms() - age_ms).exec();
+  const std::int64_t oldest_ms = unix_ms(cautious_wall_time() - retention.age);
+  query(connection_, "DELETE FROM incidents WHERE written_ms < ? AND NOT is_open", oldest_ms).exec();
+  query(connection_, "DELETE FROM hours WHERE hour < ?", oldest_ms / kHourMs).exec();
 
-  const auto bytes_used = [this] {
-    return (connection_.execAndGet("PRAGMA page_count").getInt64() -
-            connection_.execAndGet("PRAGMA freelist_count").getInt64()) *
-           connection_.execAndGet("PRAGMA page_size").getInt64();
-  };
   // The oldest of the largest group goes first, so that a flood of one culprit cannot push out a rare one.
-  while (bytes_used() > retention.bytes) {
+  while (bytes_used(connection_) > retention.bytes) {
     query(connection_, R"(
       DELETE FROM incidents WHERE revision = (
         SELECT min(revision) FROM incidents WHERE NOT is_open GROUP BY group_key ORDER BY count(*) DESC, 1 LIMIT 1))")
@@ -288,7 +208,8 @@ void IncidentDatabase::delete_beyond(const Retention& retention) {
   }
   connection_.exec(
       "DELETE FROM members WHERE NOT EXISTS (SELECT 1 FROM incidents WHERE id = members.id);"
-      "DELETE FROM groups WHERE NOT EXISTS (SELECT 1 FROM members WHERE group_key = groups.group_key)");
+      "DELETE FROM groups WHERE NOT EXISTS (SELECT 1 FROM members WHERE group_key = groups.group_key);"
+      "DELETE FROM hours WHERE group_key NOT IN (SELECT group_key FROM groups)");
 }
 
 void IncidentDatabase::interrupt_open(const std::string& writer) {
@@ -303,21 +224,54 @@ void IncidentDatabase::interrupt_open(const std::string& writer) {
 
 v1::ListIncidentsResponse IncidentDatabase::list(const v1::ListIncidentsRequest& request) {
   const std::int64_t limit = request.limit() == 0 ? 100 : std::min<std::int64_t>(request.limit(), 1000);
-  auto rows = query(connection_, rows_of(request.one_per_group() ? "members" : "incidents") + R"(
-    WHERE ?1 IN ('', service_name) AND (NOT ?3 OR is_open) AND (NOT ?2 OR is_open OR id = (
-      SELECT id FROM members JOIN incidents USING (id) WHERE members.group_key = shown ORDER BY start_ms DESC LIMIT 1))
+  const std::int64_t since = request.has_since() ? unix_ms(request.since()) : 0;
+  const std::int64_t until = request.has_until() ? unix_ms(request.until()) : INT64_MAX;
+  const char* const of_those_hours = R"((
+    SELECT group_key, sum(count) AS count, sum(total_ms) AS total_ms, max(longest_ms) AS longest_ms,
+           (SELECT ?6 / ?8 < partial_until_hour FROM groups WHERE group_key = hours.group_key) AS untimed
+    FROM hours WHERE hour BETWEEN ?6 / ?8 AND (?7 - 1) / ?8 GROUP BY 1))";
+  // A group is listed too if those hours had incidents of it that are no longer kept. Its newest then stands for it.
+  const std::string chosen = fmt::format(R"(
+    WHERE ?1 IN ('', service_name) AND (NOT ?3 OR is_open) AND iif(?2 AND NOT is_open, id = (
+        SELECT id FROM members JOIN incidents USING (id) WHERE members.group_key = shown
+        ORDER BY {0} DESC, start_ms DESC LIMIT 1) AND ({0} OR count > (
+        SELECT count(*) FROM members JOIN incidents USING (id)
+        WHERE members.group_key = shown AND start_ms / ?8 BETWEEN ?6 / ?8 AND (?7 - 1) / ?8)), {0})
     ORDER BY iif(?5, total, 0) DESC, start_ms DESC, revision DESC, blamed_ms DESC LIMIT ?4)",
-                    request.service_name(), request.one_per_group(), request.only_open(), limit, request.by_total());
-  return without_timelines(read_rows(std::move(rows)));
+                                         "(start_ms < ?7 AND (is_open OR start_ms + duration_ms >= ?6))");
+  const bool has_span = request.has_since() || request.has_until();
+  auto rows =
+      query(connection_,
+            rows_of(request.one_per_group() ? "members" : "incidents", has_span ? of_those_hours : "groups") + chosen,
+            request.service_name(), request.one_per_group(), request.only_open(), limit, request.by_total(), since,
+            until, kHourMs);
+  v1::ListIncidentsResponse list = without_timelines(read_rows(std::move(rows)));
+  for (v1::Incident& incident : *list.mutable_incidents()) {
+    if (has_span) add_hours(incident, since, until);
+  }
+  return list;
+}
+
+void IncidentDatabase::add_hours(v1::Incident& incident, std::int64_t since_ms, std::int64_t until_ms) {
+  auto hours = query(
+      connection_, "SELECT hour, count, total_ms FROM hours WHERE group_key = ? AND hour BETWEEN ? AND ? AND count > 0",
+      incident.group(), since_ms / kHourMs, (until_ms - 1) / kHourMs);
+  while (hours.executeStep()) {
+    v1::GroupHour& hour = *incident.add_group_hours();
+    hour.mutable_start_time()->set_seconds(hours.getColumn(0).getInt64() * kHourMs / 1000);
+    hour.set_count(hours.getColumn(1).getUInt());
+    hour.set_total_seconds(hours.getColumn(2).getDouble() / 1000);
+  }
 }
 
 v1::Incident IncidentDatabase::get(const std::string& id) {
-  const auto found =
+  auto found =
       read_rows(query(connection_, rows_of("incidents") + "WHERE substr(id, 1, length(?1)) = lower(?1) LIMIT 2", id));
   if (id.empty() || found.incidents().empty())
     throw std::out_of_range(fmt::format("no stored incident has the id {:?}", id));
   if (found.incidents_size() > 1)
     throw std::invalid_argument(fmt::format("several incidents' ids begin with {:?}", id));
+  add_hours(*found.mutable_incidents(0), 0, INT64_MAX);
   return found.incidents(0);
 }
 

@@ -17,7 +17,7 @@ namespace loopscope {
 /// The incident store's file. docs/diagnosing.md describes its format. Methods throw, with a message for the user.
 class IncidentDatabase {
  public:
-  static constexpr int kFormat = 2;
+  static constexpr int kFormat = 3;
   /// Of each group, this many of the newest are kept, and as many of the longest.
   static constexpr int kKeptPerGroup = 10;
 
@@ -39,12 +39,10 @@ class IncidentDatabase {
   v1::ListIncidentsResponse changed_since(std::int64_t& revision, const std::string& service_name);
 
  private:
-  IncidentDatabase(const std::string& path, int flags);
+  /// Makes its tables, or migrates those of an earlier format.
+  explicit IncidentDatabase(SQLite::Database connection);
 
-  /// Returns it.
-  std::int64_t check_format(const std::filesystem::path& file);
-  /// Or migrates those of an earlier format.
-  void create_tables();
+  void add_hours(v1::Incident& incident, std::int64_t since_ms, std::int64_t until_ms);
   void put(v1::Incident incident, const std::string& writer);
   void add_member(const std::string& group, const std::string& id, std::int64_t blamed_ms, bool is_open);
   void delete_beyond(const Retention& retention);

@@ -33,7 +33,9 @@ Stack ScriptSymbols::resolve(const ScriptSample& sample) {
   Stack stack;
   for (const ScriptSample::Frame& sampled : sample.frames) {
     Function function = sampled.function;
-    Frame frame{nullptr, sampled.line, 0, sampled.line_is_definition, sampled.is_minified ? sampled.column : 0};
+    Frame frame{
+        nullptr,          sampled.line,     0, sampled.line_is_definition, sampled.is_minified ? sampled.column : 0,
+        sampled.is_async, sampled.passes_on};
     // Where it is unknown, a function with no name is better split by line than merged with others.
     if (!function.definition && function.name.empty()) function.definition = frame.line;
     const auto sent = maps_.find(function.file);

@@ -1,6 +1,6 @@
 'use strict';
 
-const { graph, labelVariable, link, newDashboard, traceTable } = require('./panels');
+const { graph, labelVariable, link, newDashboard, routePanels, traceTable } = require('./panels');
 
 const chosen = 'service_name=~"$service"';
 const byLoop = 'service_name, instance, process, loop';
@@ -13,6 +13,8 @@ const toLoop = link(
     '&var-process=${__field.labels.process}&var-loop=${__field.labels.loop}',
 );
 
+const [routeTime, routeStalls] = routePanels(chosen);
+
 module.exports = newDashboard('loopscope-fleet', 'loopscope: fleet')
   .withVariable(labelVariable('service', 'service_name', '').multi(true).includeAll(true).allValue('.+'))
   .withPanel(
@@ -22,7 +24,7 @@ module.exports = newDashboard('loopscope-fleet', 'loopscope: fleet')
         'How long each blocked loop has gone without polling. Empty is healthy, and a line that keeps rising is a frozen service.',
       unit: 's',
       queries: { [legend]: `loopscope_blocked_seconds{${chosen}} > 0` },
-      link: toLoop,
+      links: [toLoop],
     }),
   )
   .withPanel(
@@ -32,9 +34,11 @@ module.exports = newDashboard('loopscope-fleet', 'loopscope: fleet')
         'The share of time that the 20 busiest loops are not waiting for I/O. Latency climbs steeply above 80%.',
       unit: 'percentunit',
       queries: { [legend]: `topk(20, rate(loopscope_busy_seconds_total{${chosen}}[$__rate_interval]))` },
-      link: toLoop,
+      links: [toLoop],
     }),
   )
+  .withPanel(routeTime)
+  .withPanel(routeStalls)
   .withPanel(
     graph({
       title: 'Stalls by cause',
@@ -45,7 +49,7 @@ module.exports = newDashboard('loopscope-fleet', 'loopscope: fleet')
       queries: {
         [`{{cause}}: ${legend}`]: `topk(20, sum by (cause, ${byLoop}) (rate(loopscope_stalls_total{${chosen}}[$__rate_interval])) > 0)`,
       },
-      link: toLoop,
+      links: [toLoop],
     }),
   )
   .withPanel(
@@ -56,7 +60,7 @@ module.exports = newDashboard('loopscope-fleet', 'loopscope: fleet')
       queries: {
         [legend]: `topk(20, histogram_quantile(0.99, rate(loopscope_timer_lateness_seconds_bucket{${chosen}}[$__rate_interval])) >= 0)`,
       },
-      link: toLoop,
+      links: [toLoop],
     }),
   )
   .withPanel(

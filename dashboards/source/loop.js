@@ -1,6 +1,6 @@
 'use strict';
 
-const { distribution, graph, labelVariable, linkToTraces, newDashboard, traceTable } = require('./panels');
+const { distribution, graph, labelVariable, linkToTraces, newDashboard, routePanels, traceTable } = require('./panels');
 
 const chosen = 'service_name="$service", instance="$instance", process="$process", loop="$loop"';
 
@@ -15,6 +15,8 @@ const spans = (kind) =>
 /** @type {(kind: string) => ReturnType<typeof linkToTraces>} */
 const to = (kind) => linkToTraces(spans(kind));
 
+const [routeTime, routeStalls] = routePanels('service_name="$service", instance="$instance"');
+
 module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
   .withVariable(labelVariable('service', 'service_name', ''))
   .withVariable(labelVariable('instance', 'instance', 'service_name="$service"'))
@@ -27,6 +29,8 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
       spans('stall'),
     ),
   )
+  .withPanel(routeTime)
+  .withPanel(routeStalls)
   .withPanel(
     graph({
       title: 'Time per phase',
@@ -35,7 +39,7 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
       unit: 'percentunit',
       stacked: true,
       queries: { '{{phase}}': rate('phase_duration_seconds_sum') },
-      link: to('phase'),
+      links: [to('phase')],
     }),
   )
   .withPanel(
@@ -45,7 +49,7 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
         'The age of the open stall at each scrape. Stalls that fall between two scrapes show in the table alone.',
       unit: 's',
       queries: { blocked: `loopscope_blocked_seconds{${chosen}}` },
-      link: to('stall'),
+      links: [to('stall')],
     }),
   )
   .withPanel(
@@ -55,7 +59,7 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
         'Callbacks per second in each range. Anything in the upper rows delays every other request by as much.',
       unit: 's',
       queries: buckets('callback_duration'),
-      link: to('callback'),
+      links: [to('callback')],
     }),
   )
   .withPanel(
@@ -64,7 +68,7 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
       description: 'Firings per second, by how long after they were due. Up to 2 ms is rounding.',
       unit: 's',
       queries: buckets('timer_lateness'),
-      link: to('timer'),
+      links: [to('timer')],
     }),
   )
   .withPanel(
@@ -74,7 +78,7 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
         'How long file, crypto and DNS jobs wait for a thread. In Node these are samples, and one high cell can be a whole backlog.',
       unit: 's',
       queries: buckets('thread_pool_wait'),
-      link: to('iteration'),
+      links: [to('iteration')],
     }),
   )
   .withPanel(
@@ -84,7 +88,7 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
         'The most entries in each queue during the last minute. A rising accept queue is connections that nobody answers.',
       unit: 'short',
       queries: { '{{queue}}': `loopscope_queue_depth_peak{${chosen}, queue!="thread_pool"}` },
-      link: to('iteration'),
+      links: [to('iteration')],
     }),
   )
   .withPanel(
@@ -96,7 +100,7 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
         now: `loopscope_queue_depth{${chosen}, queue="thread_pool"}`,
         'peak of the last minute': `loopscope_queue_depth_peak{${chosen}, queue="thread_pool"}`,
       },
-      link: to('iteration'),
+      links: [to('iteration')],
     }),
   )
   .withPanel(
@@ -106,7 +110,7 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
         'The share of time for which the loop is paused. Above 10%, look at allocation or the heap limit. Node only.',
       unit: 'percentunit',
       queries: { paused: rate('gc_duration_seconds_sum') },
-      link: to('gc'),
+      links: [to('gc')],
     }),
   )
   .withPanel(
@@ -115,6 +119,6 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
       description: 'Open libuv handles by type. A line that only ever rises is a leak.',
       unit: 'short',
       queries: { '{{type}}': `loopscope_handles{${chosen}} > 0` },
-      link: to('iteration'),
+      links: [to('iteration')],
     }),
   );

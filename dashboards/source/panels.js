@@ -25,7 +25,7 @@ const NEWEST = 'with (most_recent=true)';
  * @property {string} description how to read it
  * @property {Unit} unit
  * @property {Record<string, string>} queries PromQL by legend
- * @property {dashboard.DashboardLinkBuilder} link where a click on the data leads
+ * @property {dashboard.DashboardLinkBuilder[]} links where a click on the data leads
  * @property {boolean} [stacked]
  */
 
@@ -33,14 +33,56 @@ const NEWEST = 'with (most_recent=true)';
 const link = (title, url) => new dashboard.DashboardLinkBuilder(title).url(url);
 
 /**
- * Opens Explore on a TraceQL query. The variables in it stay unescaped, for Grafana to fill in.
- * @param {string} traceql
+ * Opens Explore on a query. The variables in it stay unescaped, for Grafana to fill in.
+ * @type {(title: string, datasource: string, query: object) => dashboard.DashboardLinkBuilder}
  */
-function linkToTraces(traceql) {
-  const queries = [{ refId: 'A', queryType: 'traceql', query: `${traceql} ${NEWEST}` }];
-  const panes = { a: { datasource: '${tempo}', queries, range: { from: '${__from}', to: '${__to}' } } };
-  const encoded = encodeURIComponent(JSON.stringify(panes)).replace(/%24%7B(\w+)%7D/g, '${$1:percentencode}');
-  return link('Traces', `/explore?schemaVersion=1&panes=${encoded}`);
+function linkToExplore(title, datasource, query) {
+  const panes = { a: { datasource, queries: [{ refId: 'A', ...query }], range: { from: '${__from}', to: '${__to}' } } };
+  const encoded = encodeURIComponent(JSON.stringify(panes)).replace(/%24%7B([\w.]+)%7D/g, '${$1:percentencode}');
+  return link(title, `/explore?schemaVersion=1&panes=${encoded}`);
+}
+
+/** @type {(traceql: string) => dashboard.DashboardLinkBuilder} */
+const linkToTraces = (traceql) =>
+  linkToExplore('Traces', '${tempo}', { queryType: 'traceql', query: `${traceql} ${NEWEST}` });
+
+/**
+ * The two panels that rank routes. Each series leads to its route's stalls, and to its profile.
+ * @param {string} chosen the labels of the series that are wanted
+ */
+function routePanels(chosen) {
+  const [service, route] = ['${__field.labels.service_name}', '${__field.labels.route}'];
+  const links = [
+    linkToTraces(
+      `{ resource.service.name = \`${service}\` && span.http.route = \`${route}\` && span.loopscope.kind = "stall" }`,
+    ),
+    linkToExplore('Profile', '${pyroscope}', {
+      queryType: 'both',
+      profileTypeId: 'loop_busy:wall:nanoseconds:wall:nanoseconds',
+      labelSelector: `{service_name="${service}", route="${route}"}`,
+      groupBy: [],
+    }),
+  ];
+  /** @type {(metric: string) => Record<string, string>} */
+  const ranked = (metric) => ({
+    '{{service_name}} {{method}} {{route}}': `topk(10, sum by (service_name, method, route) (rate(loopscope_${metric}{${chosen}}[$__rate_interval])) > 0)`,
+  });
+  return [
+    graph({
+      title: 'Routes by loop time',
+      description: "How much of one loop's time each of the 10 heaviest routes takes, over all loops, stalled or not.",
+      unit: 'percentunit',
+      queries: ranked('route_busy_seconds_total'),
+      links,
+    }),
+    graph({
+      title: 'Routes by stalls',
+      description: 'Stalls that ended, per second, of the 10 routes that were blamed for the most. Empty is healthy.',
+      unit: 'ops',
+      queries: ranked('route_stalls_total'),
+      links,
+    }),
+  ];
 }
 
 /** @param {Panel} panel */
@@ -64,7 +106,7 @@ function graph(panel) {
     .unit(panel.unit)
     .min(0)
     .targets(targets(panel))
-    .dataLinks([panel.link])
+    .dataLinks(panel.links)
     .legend(
       new common.VizLegendOptionsBuilder()
         .showLegend(true)
@@ -88,7 +130,7 @@ function distribution(panel) {
     .calculate(false)
     .yAxis(new heatmap.YAxisConfigBuilder().unit(panel.unit))
     .targets(targets(panel).map((target) => target.format(prometheus.PromQueryFormat.Heatmap)))
-    .dataLinks([panel.link]);
+    .dataLinks(panel.links);
 }
 
 /** @type {(title: string, description: string, traceql: string) => table.PanelBuilder} */
@@ -126,7 +168,10 @@ function newDashboard(uid, title) {
     .time({ from: 'now-1h', to: 'now' })
     .tooltip(dashboard.DashboardCursorSync.Crosshair)
     .withVariable(new dashboard.DatasourceVariableBuilder('prometheus').label('Metrics').type('prometheus'))
-    .withVariable(new dashboard.DatasourceVariableBuilder('tempo').label('Traces').type('tempo'));
+    .withVariable(new dashboard.DatasourceVariableBuilder('tempo').label('Traces').type('tempo'))
+    .withVariable(
+      new dashboard.DatasourceVariableBuilder('pyroscope').label('Profiles').type('grafana-pyroscope-datasource'),
+    );
 }
 
 /** @type {(name: string, label: string, selector: string) => dashboard.QueryVariableBuilder} */
@@ -138,4 +183,4 @@ function labelVariable(name, label, selector) {
     .sort(dashboard.VariableSort.AlphabeticalAsc);
 }
 
-module.exports = { link, linkToTraces, graph, distribution, traceTable, newDashboard, labelVariable };
+module.exports = { link, linkToTraces, routePanels, graph, distribution, traceTable, newDashboard, labelVariable };

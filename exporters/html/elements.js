@@ -62,3 +62,11 @@ export function tooltip() {
   });
   return tip;
 }
+
+/** @type {(rows: [name: string, value: Child][]) => HTMLElement} */
+export const factList = (rows) =>
+  html(
+    'dl',
+    {},
+    ...rows.filter(([, value]) => value).flatMap(([name, value]) => [html('dt', {}, name), html('dd', {}, value)]),
+  );

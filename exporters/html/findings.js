@@ -1,6 +1,7 @@
 // Turns an incident, a late timer or a profile into what the page says of it.
 
-import { card, html, legend, shareBar } from './elements.js';
+import { busyFinding } from './busy.js';
+import { card, factList, html, legend, shareBar } from './elements.js';
 import { flameCard } from './flame.js';
 import { timelineCard } from './timeline.js';
 import { count, duration, figure, functionName, loopLabel, percent, placeText, timeOf, utcText } from './words.js';
@@ -19,14 +20,6 @@ import { count, duration, figure, functionName, loopLabel, percent, placeText, t
  * @property {string[]} context
  * @property {() => Child[]} details
  */
-
-/** @type {(rows: [name: string, value: Child][]) => HTMLElement} */
-const factList = (rows) =>
-  html(
-    'dl',
-    {},
-    ...rows.filter(([, value]) => value).flatMap(([name, value]) => [html('dt', {}, name), html('dd', {}, value)]),
-  );
 
 /** @type {(timeline: Timeline, origin: number) => Interval} */
 function extentOf({ start_time, duration_seconds }, origin) {
@@ -57,16 +50,14 @@ function threadBar({ on_cpu_seconds, asleep_seconds, waiting_for_core_seconds, s
   );
 }
 
+/** @type {(request: NonNullable<Incident['request']>) => string} */
+const requestText = ({ method, path, route }) =>
+  `${method} ${path || route}${path && route && path !== route ? ` (${route})` : ''}`;
+
 /** @type {(blame: Incident['blame'][0]) => [string, Child]} */
 const blockerRow = ({ share, cause, culprit, call, request }) => [
   `${percent(share)}, ${cause.replace('_', ' ')}`,
-  html(
-    'code',
-    {},
-    culprit && placeText(culprit),
-    call && `, in ${call}`,
-    request && `, for ${request.method} ${request.path}`,
-  ),
+  html('code', {}, culprit && placeText(culprit), call && `, in ${call}`, request && `, for ${requestText(request)}`),
 ];
 
 /** @param {Incident} incident */
@@ -86,7 +77,7 @@ function evidenceCard(incident) {
     factList([
       ['Culprit', culprit && html('code', {}, placeText(culprit))],
       ...(incident.blame.length > 1 ? incident.blame : []).map(blockerRow),
-      ['Request', request && html('code', {}, `${request.method} ${request.path}`)],
+      ['Request', request && html('code', {}, requestText(request))],
       ['traceparent', request?.traceparent && html('code', {}, request.traceparent)],
       ['Its thread was', evidence && threadBar(evidence)],
       ['In GC', evidence?.gc_seconds === undefined ? '' : duration(evidence.gc_seconds * 1000)],
@@ -221,7 +212,7 @@ function loopFinding(loop, report) {
     tone: 'calm',
     loop: loopLabel(loop),
     verdict: `The loop was busy for ${percent(loop.utilization)} of its ${duration(length)}${isClean && isWhole ? ', and no stall or late timer was seen after start-up' : ''}.`,
-    advice: isSaturated(loop) ? 'To see with what, run it under an agent and use `loopscope profile`.' : '',
+    advice: '',
     context: [`pid ${loop.pid}`, utcText(loop.attach_time)],
     details: () => [
       timelineCard({
@@ -261,14 +252,18 @@ export function runFindings(report) {
     });
   const incidents = report.incidents.map((incident) => incidentFinding(incident, timelineOf(report, incident)));
   const busiest = [...report.loops].sort((one, other) => other.busy_seconds - one.busy_seconds).slice(0, 16);
+  const profile = report.profile?.lines.length ? [busyFinding(report.profile)] : [];
+  const isBusy = busiest.some(isSaturated);
   return [
     ...incidents.filter(({ tone }) => tone === 'alarm'),
+    ...(isBusy ? profile : []),
     ...busiest.filter(isSaturated).map((loop) => loopFinding(loop, report)),
     ...report.late_timers
       .filter((timer) => !duringStall(timer))
       .slice(0, 10)
       .map((timer) => timerFinding(timer, report)),
     ...busiest.filter((loop) => !isSaturated(loop)).map((loop) => loopFinding(loop, report)),
+    ...(isBusy ? [] : profile),
     ...incidents.filter(({ tone }) => tone === 'calm'),
   ];
 }

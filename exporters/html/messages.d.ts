@@ -1,4 +1,5 @@
 // The API's messages as protobuf's JSON has them. scripts/lint generates the types that these are made from.
+import type { BusyProfile__Output } from '../../.tools/proto-types/loopscope/v1/BusyProfile';
 import type { Event__Output } from '../../.tools/proto-types/loopscope/v1/Event';
 import type { Frame__Output } from '../../.tools/proto-types/loopscope/v1/Frame';
 import type { Incident__Output } from '../../.tools/proto-types/loopscope/v1/Incident';
@@ -19,6 +20,7 @@ type Json<T> = {
     : Value<NonNullable<T[Key]>> | (null extends T[Key] ? undefined : never);
 };
 
+export type BusyProfile = Json<BusyProfile__Output>;
 export type Incident = Json<Incident__Output>;
 export type LoopEvent = Json<Event__Output>;
 export type Profile = Json<Profile__Output>;

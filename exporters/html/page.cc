@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "exporters/json/json.h"
+#include "exporters/text/busy_page.h"
 #include "exporters/text/incident_text.h"
 #include "exporters/text/run_report.h"
 #include "exporters/text/stacks.h"
@@ -88,5 +89,7 @@ std::string page(const v1::ProfileReport& report) {
   for (const v1::Profile& profile : report.profiles()) places.push_back(wording::place(profile.culprit()));
   return document("profile", report, places, text::profile_page(report));
 }
+
+std::string page(const v1::BusyProfile& profile) { return document("busy", profile, {}, text::busy_page(profile)); }
 
 }  // namespace loopscope::html

@@ -11,5 +11,6 @@ namespace loopscope::html {
 std::string page(const v1::Incident& incident);
 std::string page(v1::RunReport report);
 std::string page(const v1::ProfileReport& report);
+std::string page(const v1::BusyProfile& profile);
 
 }  // namespace loopscope::html

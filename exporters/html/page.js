@@ -1,5 +1,6 @@
 // Shows one finding in full, verdict first, and lists the others.
 
+import { busyFinding } from './busy.js';
 import { button, card, fill, html, tooltip } from './elements.js';
 import { incidentFinding, profileFinding, runFindings } from './findings.js';
 import { count, wording } from './words.js';
@@ -88,6 +89,7 @@ function showPage() {
   const carrier = /** @type {HTMLElement} */ (document.getElementById('data'));
   const data = JSON.parse(carrier.textContent ?? '');
   if (carrier.dataset.kind === 'incident') return showFindings([incidentFinding(data)], 0);
+  if (carrier.dataset.kind === 'busy') return showFindings([busyFinding(data)], 0);
   const isRun = carrier.dataset.kind === 'run';
   const findings = isRun ? runFindings(data) : data.profiles.map(profileFinding);
   const nothing = isRun

@@ -1,6 +1,5 @@
-find_package(CURL REQUIRED GLOBAL)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
-loopscope_exporter(otlp exporter.cc grpc_transport.cc http_transport.cc settings.cc trace_assembler.cc trace_builder.cc)
-target_link_libraries(loopscope_otlp PUBLIC loopscope_proto_otlp
-  PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::grpc PkgConfig::absl)
+loopscope_exporter(otlp exporter.cc grpc_transport.cc settings.cc trace_assembler.cc trace_builder.cc)
+target_link_libraries(loopscope_otlp PUBLIC loopscope_delivery loopscope_proto_otlp
+  PRIVATE OpenSSL::Crypto PkgConfig::grpc)

@@ -1,17 +1,20 @@
+#include "exporters/otlp/grpc_transport.h"
+
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/security/credentials.h>
 
 #include <array>
 #include <future>
 
-#include "exporters/otlp/transport.h"
+#include "otlp/trace.pb.h"
 
 namespace loopscope::otlp {
 namespace {
 
 using namespace std::chrono_literals;
+using delivery::Outcome;
+using delivery::Transport;
 
 constexpr const char* kMethod = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
 
@@ -51,19 +54,23 @@ class GrpcTransport final : public Transport {
  public:
   explicit GrpcTransport(const Settings& settings) : settings_(settings), stub_(channel_to(settings)) {}
 
-  Outcome send(const ExportRequest& request, const std::function<bool()>& should_give_up) override {
+  Outcome send(const std::string& request, const std::function<bool()>& should_give_up) override {
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + settings_.timeout);
     for (const auto& [name, value] : settings_.headers) context.AddMetadata(name, value);
     Outcome outcome;
     const auto done = std::make_shared<std::promise<grpc::Status>>();
     std::future<grpc::Status> result = done->get_future();
-    stub_.UnaryCall(&context, kMethod, {}, &request, &outcome.response,
+    const grpc::Slice bytes(request);
+    const grpc::ByteBuffer body(&bytes, 1);
+    grpc::ByteBuffer response;
+    stub_.UnaryCall(&context, kMethod, {}, &body, &response,
                     [done](const grpc::Status& status) { done->set_value(status); });
     while (result.wait_for(100ms) != std::future_status::ready) {
       if (should_give_up()) context.TryCancel();
     }
     const grpc::Status status = result.get();
+    if (grpc::Slice whole; response.DumpToSingleSlice(&whole).ok()) outcome.response.assign(whole.begin(), whole.end());
     if (status.ok()) return outcome;
 
     outcome.problem =
@@ -79,7 +86,7 @@ class GrpcTransport final : public Transport {
 
  private:
   Settings settings_;
-  grpc::TemplatedGenericStub<ExportRequest, ExportResponse> stub_;
+  grpc::GenericStub stub_;
 };
 
 }  // namespace

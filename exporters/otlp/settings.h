@@ -1,28 +1,17 @@
 #pragma once
 
-#include <chrono>
 #include <optional>
-#include <string>
-#include <utility>
-#include <vector>
+
+#include "exporters/delivery/destination.h"
 
 namespace loopscope::otlp {
 
-using Pairs = std::vector<std::pair<std::string, std::string>>;
+using delivery::Pairs;
 
-struct Settings {
+/// For gRPC, its endpoint is HOST:PORT.
+struct Settings : delivery::Destination {
   bool is_grpc = false;
-  /// A URL for HTTP, and HOST:PORT for gRPC. The URL may hold a password, so logs get `shown_endpoint`.
-  std::string endpoint;
-  std::string shown_endpoint;
   bool uses_tls = false;
-  Pairs headers;
-  std::chrono::milliseconds timeout{10'000};
-  bool uses_gzip = false;
-  // What the PEM files hold.
-  std::string trusted_certificates;
-  std::string client_certificate;
-  std::string client_key;
   Pairs resource_attributes;
 };
 

@@ -113,6 +113,7 @@ void describe_incident(Span& span, const v1::Incident& incident) {
   const v1::Request& request = incident.request();
   set_text(span, "http.request.method", request.method());
   set_text(span, "url.path", request.path());
+  set_text(span, "http.route", request.route());
   if (request.traceparent().size() != 55) return;
   Span::Link link;
   link.set_trace_id(absl::HexStringToBytes(request.traceparent().substr(3, 32)));

@@ -45,15 +45,20 @@ constexpr Metric kLoopInfo{"loop_info", kGauge, "1 while a loop is attached."};
 constexpr Metric kServes{"loop_serves", kGauge, "1 for a main loop, or a worker with a listening socket."};
 constexpr Metric kUptime{"uptime_seconds", kGauge, "Time since the probe attached to the loop."};
 constexpr Metric kDropped{"dropped_events_total", kCounter, "Stalls and late timers overwritten before being read."};
+constexpr Metric kRouteBusy{"route_busy_seconds_total", kCounter, "Busy time that was sampled in a route."};
+constexpr Metric kRouteStalls{"route_stalls_total", kCounter, "Stalls that are over, and blame a route."};
 constexpr Metric kAgentInfo{"agent_info", kGauge, "1, with the agent's version."};
 constexpr Metric kThreshold{"agent_stall_threshold_seconds", kGauge, "Busy time without polling that is a stall."};
 constexpr Metric kAgentProcesses{"agent_processes", kGauge, "Connected processes."};
 constexpr Metric kAgentLoops{"agent_loops", kGauge, "Attached loops."};
 constexpr Metric kStreamClients{"agent_stream_clients", kGauge, "Open span streams."};
 constexpr Metric kStreamLost{"agent_stream_lost_spans_total", kCounter, "Spans that stream clients did not get."};
-constexpr Metric kStoreHealthy{"agent_store_healthy", kGauge, "1 while incidents reach the disk."};
+constexpr Metric kStoreHealthy{"agent_store_healthy", kGauge, "1 while incidents and profiles reach the disk."};
 constexpr Metric kOtlpExported{"agent_otlp_exported_spans_total", kCounter, "Spans that the backend accepted."};
 constexpr Metric kOtlpDropped{"agent_otlp_dropped_spans_total", kCounter, "Spans that did not reach the backend."};
+constexpr Metric kPushed{"agent_pyroscope_pushed_profiles_total", kCounter, "Profiles that Pyroscope accepted."};
+constexpr Metric kUnpushed{"agent_pyroscope_dropped_profiles_total", kCounter, "Profiles that did not reach it."};
+constexpr Metric kProfileDropped{"agent_dropped_profile_samples_total", kCounter, "Samples that were not kept."};
 constexpr Metric kStackSamples{"agent_stack_samples_total", kCounter, "Stacks that probes have taken."};
 constexpr Metric kStacksDropped{"agent_dropped_stack_samples_total", kCounter, "Stacks that came too quickly."};
 constexpr Metric kIncidentsDropped{"agent_dropped_incidents_total", kCounter, "Incidents that could not be stored."};
@@ -89,6 +94,12 @@ class Families {
     add_series(metric, std::move(labels)).summary = {wait.count(), wait.sum_seconds(), {}};
   }
 
+  /// A series for each entry of a map, with its key as that label.
+  void add_each(const Metric& metric, const Labels& labels, const char* label, const auto& values) {
+    for (const auto& [key, value] : std::map(values.begin(), values.end()))
+      add(metric, with(labels, label, key), static_cast<double>(value));
+  }
+
   std::string serialize() && {
     // A series at a time, because the library's own text is copied whole, twice.
     std::string text;
@@ -122,9 +133,7 @@ void add_counters(Families& families, const Labels& labels, const v1::Loop& loop
   families.add(kIdle, labels, loop.idle_seconds());
   families.add(kIterations, labels, static_cast<double>(loop.iterations()));
   families.add(kDropped, labels, static_cast<double>(loop.dropped_events()));
-  for (const auto& [cause, count] : std::map(loop.stalls().begin(), loop.stalls().end())) {
-    families.add(kStalls, with(labels, "cause", cause), static_cast<double>(count));
-  }
+  families.add_each(kStalls, labels, "cause", loop.stalls());
   for (const auto& phase : loop.phases()) {
     families.add(kPhaseDuration, with(labels, "phase", phase.phase()), phase.duration());
     families.add(kCallbackDuration, with(labels, "phase", phase.phase()), phase.callback_duration());
@@ -151,9 +160,7 @@ void add_gauges(Families& families, const Labels& labels, const v1::Loop& loop) 
     families.add(kQueueDepth, with(labels, "queue", queue.queue()), queue.depth());
     families.add(kQueuePeak, with(labels, "queue", queue.queue()), queue.peak());
   }
-  for (const auto& [type, count] : std::map(loop.handles().begin(), loop.handles().end())) {
-    families.add(kHandles, with(labels, "type", type), count);
-  }
+  families.add_each(kHandles, labels, "type", loop.handles());
 }
 
 void add_agent(Families& families, const v1::AgentHealth& agent) {
@@ -161,7 +168,7 @@ void add_agent(Families& families, const v1::AgentHealth& agent) {
   families.add(kThreshold, {}, agent.stall_threshold_seconds());
   families.add(kAgentProcesses, {}, agent.processes());
   families.add(kAgentLoops, {}, agent.loops());
-  families.add(kStoreHealthy, {}, agent.store_problem().empty() ? 1 : 0);
+  families.add(kStoreHealthy, {}, agent.store_problem().empty() && agent.profile_store_problem().empty() ? 1 : 0);
   families.add(kStackSamples, {}, static_cast<double>(agent.stack_samples()));
   families.add(kStacksDropped, {}, static_cast<double>(agent.dropped_stack_samples()));
   families.add(kIncidentsDropped, {}, static_cast<double>(agent.dropped_incidents()));
@@ -169,15 +176,12 @@ void add_agent(Families& families, const v1::AgentHealth& agent) {
   families.add(kScrapeDuration, {}, agent.scrape_duration());
   families.add(kStreamClients, {}, agent.stream_clients());
   families.add(kStreamLost, {}, static_cast<double>(agent.stream_lost_spans()));
-  for (const auto& [reason, count] : std::map(agent.refusals().begin(), agent.refusals().end())) {
-    families.add(kRefusals, {{"reason", reason}}, static_cast<double>(count));
-  }
-  if (!agent.has_otlp()) return;
-  families.add(kOtlpExported, {}, static_cast<double>(agent.otlp().exported_spans()));
-  for (const auto& [reason, count] :
-       std::map(agent.otlp().dropped_spans().begin(), agent.otlp().dropped_spans().end())) {
-    families.add(kOtlpDropped, {{"reason", reason}}, static_cast<double>(count));
-  }
+  families.add_each(kRefusals, {}, "reason", agent.refusals());
+  families.add(kProfileDropped, {}, static_cast<double>(agent.dropped_profile_samples()));
+  if (agent.has_pyroscope()) families.add(kPushed, {}, static_cast<double>(agent.pyroscope().pushed_profiles()));
+  families.add_each(kUnpushed, {}, "reason", agent.pyroscope().dropped_profiles());
+  if (agent.has_otlp()) families.add(kOtlpExported, {}, static_cast<double>(agent.otlp().exported_spans()));
+  families.add_each(kOtlpDropped, {}, "reason", agent.otlp().dropped_spans());
 }
 
 }  // namespace
@@ -189,6 +193,11 @@ std::string exposition(const v1::ListLoopsResponse& fleet) {
         {"service_name", loop.service_name()}, {"process", std::to_string(loop.process())}, {"loop", loop.loop()}};
     add_counters(families, labels, loop);
     add_gauges(families, labels, loop);
+  }
+  for (const v1::RouteCounters& route : fleet.routes()) {
+    const Labels labels{{"service_name", route.service_name()}, {"method", route.method()}, {"route", route.route()}};
+    families.add(kRouteBusy, labels, route.busy_seconds());
+    families.add(kRouteStalls, labels, static_cast<double>(route.stalls()));
   }
   add_agent(families, fleet.agent());
   return std::move(families).serialize();

@@ -52,15 +52,26 @@ std::string evidence_section(const v1::Incident& incident) {
   return "\nEvidence\n" + section;
 }
 
+std::string hours_section(const v1::Incident& incident) {
+  constexpr int kHoursShown = 12;
+  if (incident.group_hours_size() < 2) return "";
+  std::string section = "\nRepeats by the hour, the latest last\n";
+  for (int i = std::max(incident.group_hours_size() - kHoursShown, 0); i < incident.group_hours_size(); ++i) {
+    const v1::GroupHour& hour = incident.group_hours(i);
+    section += fmt::format("  {}  {:>7}  {:>11}\n", local_minute(hour.start_time()), grouped(hour.count()),
+                           duration(hour.total_seconds()));
+  }
+  return section;
+}
+
 std::string blame_section(const v1::Incident& incident) {
   if (incident.blame_size() < 2) return "";
   std::string section = "\nBlockers\n";
   for (const v1::Blame& blame : incident.blame()) {
-    const v1::Request& request = blame.request();
     section += fmt::format("  {:>4} {:>8}  {:<13}  {}{}{}\n", percent(blame.share()), duration(blame.seconds()),
                            printable(blame.cause()), place(blame.culprit()),
                            blame.call().empty() ? "" : ", in " + printable(blame.call()),
-                           blame.has_request() ? ", for " + printable(request.method() + " " + request.path()) : "");
+                           blame.has_request() ? ", for " + request_phrase(blame.request()) : "");
   }
   return section;
 }
@@ -104,7 +115,7 @@ std::string incident_page(const v1::Incident& incident) {
   row("started", local_time(incident.start_time()));
   row("loop", fmt::format("{}, pid {} on {}", loop_label(incident), incident.pid(), printable(incident.host())));
   row("version", printable(incident.service_version()));
-  if (incident.has_request()) row("request", printable(incident.request().method() + " " + incident.request().path()));
+  if (incident.has_request()) row("request", request_phrase(incident.request()));
   row("traceparent", printable(incident.request().traceparent()));
   if (incident.repeats() > 1) {
     row("repeats", fmt::format("{} with this {}, {} in all, the longest {}", count(incident.repeats(), "incident"),
@@ -112,7 +123,7 @@ std::string incident_page(const v1::Incident& incident) {
                                duration(incident.group_longest_seconds())));
   }
   return page + blame_section(incident) + evidence_section(incident) + stacks_section(incident) +
-         neighbours_section(incident);
+         neighbours_section(incident) + hours_section(incident);
 }
 
 std::string incident_table(const v1::ListIncidentsResponse& list) {

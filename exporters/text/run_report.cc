@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "exporters/text/busy_page.h"
 #include "exporters/text/incident_text.h"
 #include "wording/phrases.h"
 
@@ -103,9 +104,7 @@ std::string incidents_section(const v1::RunReport& report) {
     if (times == 0 || ++shown > kFindingsShown) continue;
     text += fmt::format("  {}: {}\n", loop_label(incident), incident.summary());
     if (times > 1) text += fmt::format("    It happened {} times.\n", grouped(times));
-    if (incident.has_request())
-      text += fmt::format("    It was serving {}.\n",
-                          printable(incident.request().method() + " " + incident.request().path()));
+    if (incident.has_request()) text += fmt::format("    It was serving {}.\n", request_phrase(incident.request()));
     for (const std::string& frame : top_frames(incident, 6)) text += "      at " + frame + '\n';
     text += "    " + incident.advice() + '\n';
   }
@@ -131,20 +130,10 @@ std::string late_timers_section(const v1::RunReport& report) {
   return text;
 }
 
-std::string saturation_section(const v1::RunReport& report) {
-  const auto busy = std::ranges::find_if(report.loops(), [](const v1::Loop& loop) {
-    return loop.utilization() >= 0.5 && loop.busy_seconds() - loop.stall_duration().sum_seconds() >= 1;
-  });
-  if (busy == report.loops().end()) return "";
-  return loop_label(*busy) +
-         " was busy even when it was not blocked. To see with what, run it under an agent and use `loopscope "
-         "profile`.\n";
-}
-
 }  // namespace
 
 std::string run_report(const v1::RunReport& report) {
-  return "\nloopscope report\n\n" + loop_sections(report) + saturation_section(report) + incidents_section(report) +
+  return "\nloopscope report\n\n" + loop_sections(report) + busy_section(report.profile()) + incidents_section(report) +
          late_timers_section(report);
 }
 

@@ -16,7 +16,6 @@ namespace {
 using namespace wording;
 
 constexpr std::size_t kFunctionsShown = 12;
-constexpr const char* kNoFunction = "(no function was running)";
 
 using Stacks = google::protobuf::RepeatedPtrField<v1::Stack>;
 
@@ -30,6 +29,7 @@ std::string fold(const std::string& prefix, const Stacks& stacks, const char* re
   for (const v1::Stack& stack : stacks) {
     std::vector<std::string> names;
     for (const v1::Frame& frame : stack.frames()) names.push_back(folded_name(place(frame)));
+    if (names.empty()) names.emplace_back(rest);
     lines[fmt::to_string(fmt::join(names.rbegin(), names.rend(), ";"))] += stack.seconds();
   }
   if (rest_seconds >= 0.001) lines[rest] = rest_seconds;
@@ -37,12 +37,6 @@ std::string fold(const std::string& prefix, const Stacks& stacks, const char* re
   for (const auto& [frames, seconds] : lines)
     text += fmt::format("{}{} {}\n", prefix, frames, std::max(std::llround(seconds * 1000), 1LL));
   return text;
-}
-
-double without_stack(const v1::Profile& profile) {
-  double rest = profile.seconds();
-  for (const v1::Stack& stack : profile.stacks()) rest -= stack.seconds();
-  return rest;
 }
 
 struct Share {
@@ -84,6 +78,12 @@ std::string function_table(const v1::Profile& profile) {
 
 }  // namespace
 
+double without_stack(const v1::Profile& profile) {
+  double rest = profile.seconds();
+  for (const v1::Stack& stack : profile.stacks()) rest -= stack.seconds();
+  return rest;
+}
+
 std::string folded(const v1::Incident& incident) {
   return fold("", incident.stacks(), "(rarer stacks)", incident.other_stacks_seconds());
 }
@@ -93,6 +93,18 @@ std::string folded(const v1::ProfileReport& report) {
   for (const v1::Profile& profile : report.profiles()) {
     text += fold(folded_name(loop_label(profile)) + ";", profile.stacks(), kNoFunction, without_stack(profile));
   }
+  return text;
+}
+
+std::string folded(const v1::BusyProfile& profile) {
+  std::map<std::string, Stacks> by_root;
+  for (const v1::LabelledStacks& each : profile.stacks()) {
+    const std::string route =
+        each.route().empty() ? "" : folded_name(printable(each.method() + ' ' + each.route())) + ';';
+    by_root[folded_name(loop_label(each)) + ';' + route].MergeFrom(each.stacks());
+  }
+  std::string text;
+  for (const auto& [root, stacks] : by_root) text += fold(root, stacks, kNoFunction, 0);
   return text;
 }
 

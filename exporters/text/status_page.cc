@@ -57,6 +57,30 @@ void describe_store(StatusWriter& out, const v1::AgentHealth& agent) {
               "Make room on a full disk. Otherwise restart the agent with a --state-dir that it can use.");
 }
 
+std::string delivery_phrase(const auto& backend, std::uint64_t delivered, const char* noun, const auto& dropped) {
+  if (delivered == 0 && backend.problem().empty())
+    return "nothing has been sent to " + printable(backend.endpoint()) + " yet, so delivery is untested";
+  std::string phrase = fmt::format("{} delivered to {}", count(delivered, noun), printable(backend.endpoint()));
+  for (const auto& [reason, items] : std::map(dropped.begin(), dropped.end())) {
+    if (items > 0) phrase += fmt::format(", {} dropped ({})", grouped(items), printable(reason));
+  }
+  return phrase;
+}
+
+void describe_profile(StatusWriter& out, const v1::AgentHealth& agent) {
+  const v1::PyroscopeHealth& push = agent.pyroscope();
+  if (!agent.profiles()) return out.line("Profile", "off");
+  out.line("Profile", agent.has_pyroscope()
+                          ? delivery_phrase(push, push.pushed_profiles(), "profile", push.dropped_profiles())
+                          : "kept in the store alone; --pyroscope-url on the agent pushes it too");
+  // What keeps incidents from the disk keeps the profile from it too.
+  if (!agent.profile_store_problem().empty() && agent.store_problem().empty())
+    out.problem(printable(agent.profile_store_problem()), "Free some disk, or give the agent another --state-dir.");
+  if (push.problem().empty()) return;
+  out.problem("the last push failed: " + printable(push.problem()),
+              "Check that Pyroscope is up, and the agent's --pyroscope-url and --pyroscope-headers.");
+}
+
 void describe_traces(StatusWriter& out, const v1::AgentHealth& agent) {
   if (!agent.has_otlp()) {
     return out.line("Traces", agent.setting_problems().empty()
@@ -64,15 +88,7 @@ void describe_traces(StatusWriter& out, const v1::AgentHealth& agent) {
                                   : "not exported");
   }
   const v1::OtlpHealth& otlp = agent.otlp();
-  std::string dropped;
-  for (const auto& [reason, spans] : std::map(otlp.dropped_spans().begin(), otlp.dropped_spans().end())) {
-    if (spans > 0) dropped += fmt::format(", {} dropped ({})", grouped(spans), printable(reason));
-  }
-  const bool is_untried = otlp.exported_spans() == 0 && otlp.problem().empty();
-  out.line("Traces", is_untried
-                         ? "nothing has been sent to " + printable(otlp.endpoint()) + " yet, so delivery is untested"
-                         : fmt::format("{} delivered to {}{}", count(otlp.exported_spans(), "span"),
-                                       printable(otlp.endpoint()), dropped));
+  out.line("Traces", delivery_phrase(otlp, otlp.exported_spans(), "span", otlp.dropped_spans()));
   if (otlp.problem().empty()) return;
   out.problem("the last export failed: " + printable(otlp.problem()),
               "Check that the backend is up, and the agent's OTEL_EXPORTER_OTLP_ENDPOINT, _PROTOCOL and _HEADERS. "
@@ -126,6 +142,7 @@ Status status(const v1::ListLoopsResponse& fleet, const std::string& folder) {
   StatusWriter out;
   describe_agent(out, fleet.agent(), folder);
   describe_store(out, fleet.agent());
+  describe_profile(out, fleet.agent());
   describe_traces(out, fleet.agent());
   for (const std::string& problem : fleet.agent().setting_problems()) {
     out.problem(printable(problem), "Correct it in the agent's environment, and restart the agent.");

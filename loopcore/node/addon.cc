@@ -52,10 +52,6 @@ napi_value indices(napi_env env) {
       {"PEAK", offsetof(segment::QueueGauge, peak) / 4},
       {"DRAINED_TICKS", offsetof(segment::Drained, ticks) / 4},
       {"TIMER_CALLBACK", held(Held::kTimerCallback)},
-      {"REQUEST", held(Held::kRequest)},
-      {"METHOD", held(Held::kMethod)},
-      {"URL", held(Held::kUrl)},
-      {"RAW_HEADERS", held(Held::kRawHeaders)},
       {"RUNNING", held(Held::kRunningImmediate)},
       {"RUNNING_CALLBACK", held(Held::kRunningImmediateCallback)},
       {"QUEUED", held(Held::kQueuedImmediate)},
@@ -157,6 +153,7 @@ extern "C" __attribute__((visibility("default"))) napi_value napi_register_modul
   }
   set_function(env, exports, "attach", &attach);
   set_function(env, exports, "startSampling", &with_argument<&NodeProbe::start_sampling>);
+  set_function(env, exports, "tryPromises", &with_argument<&NodeProbe::try_promises>);
   set_function(env, exports, "observeParking", &with_argument<&NodeProbe::observe_parking>);
   napi_set_named_property(env, exports, "indices", indices(env));
   set_hook<&NodeProbe::read_shape>(env, exports, "readShape", new_function);

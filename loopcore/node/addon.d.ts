@@ -7,6 +7,8 @@ export interface Addon {
   attach(options: AttachOptions): void;
   /** Must be called directly by `landmark`, a function of that name. */
   startSampling(landmark: Function): void;
+  /** See PromiseChains::calibrate. */
+  tryPromises(trial: object): void;
   /** `tryWait` calls the Atomics.wait that is held, with a timeout in milliseconds. */
   observeParking(tryWait: (timeoutMs: number) => void): void;
   /** Writes the time into `exchange`. */
@@ -16,7 +18,7 @@ export interface Addon {
   /** Begins the callback of the timer described in `exchange`, and writes the time there. */
   timerFires(): void;
   callbackThrew(): void;
-  /** Must be called directly by the subscriber that has just held a request. */
+  /** Must be called directly by the subscriber that has just been given a request. */
   checkRequestHandover(): void;
 
   // These exist after `attach`.

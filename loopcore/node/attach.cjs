@@ -5,7 +5,7 @@
 const { describeService } = require('./service.cjs');
 const { findScheduler } = require('./find-scheduler.cjs');
 const { hookImmediates } = require('./immediate-hooks.cjs');
-const { followRequests } = require('./requests.cjs');
+const { keepFirstUrls } = require('./requests.cjs');
 const { hookTicks } = require('./tick-hooks.cjs');
 const { hookTimers } = require('./timer-hooks.cjs');
 const { unseenReading } = require('./unseen.cjs');
@@ -31,8 +31,19 @@ function hookScheduler(scheduler, addon, held) {
     unseen: unseenReading(scheduler.getProxyDetails, addon, exchange, held),
   };
   hookTimers(scheduler, shared);
-  hookTicks(scheduler, shared, followRequests(shared));
+  hookTicks(scheduler, shared);
+  keepFirstUrls(shared);
   return hookImmediates(scheduler, shared);
+}
+
+/** A promise that never settles, and a function that waits for it. Nothing of this ever runs again. */
+function promiseTrial() {
+  const promise = new Promise(() => {});
+  const waiter = async (/** @type {object} */ argument) => {
+    await promise;
+    return argument;
+  };
+  return { promise, waiter, result: waiter(promise) };
 }
 
 /** @type {(addon: Addon, held: unknown[]) => void} */
@@ -82,6 +93,7 @@ function attach() {
   (function landmark() {
     addon.startSampling(landmark);
   })();
+  addon.tryPromises(promiseTrial());
   if (!addon.isMainThread) observeParking(addon, held);
 
   if (!addon.seesPhases) return `libuv ${process.versions.uv} is unknown, so phases and callbacks are not recorded`;

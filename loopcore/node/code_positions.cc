@@ -35,7 +35,7 @@ struct Code {
 
 /// Instructions are aligned, and follow the header of the object that holds them. None of them spells its map's
 /// address.
-std::optional<Code> code_around(std::uintptr_t pc) {
+std::optional<Code> code_around(std::uintptr_t pc, Tagged& known_map) {
   constexpr std::uintptr_t kAlignment = 32;
   constexpr std::uintptr_t kPage = 4096;
   constexpr std::uintptr_t kLongestCode = 4 << 20;
@@ -54,7 +54,11 @@ std::optional<Code> code_around(std::uintptr_t pc) {
       if (read_own_memory(page, words.data(), kPage) != kPage) break;
     }
     const Tagged map = words[(object - page) / kWord];
-    if (!is_object(map) || map >> 48U != 0 || type_in(map) != type || map_of(map_of(map)) != map_of(map)) continue;
+    if (known_map != 0
+            ? map != known_map
+            : !is_object(map) || map >> 48U != 0 || type_in(map) != type || map_of(map_of(map)) != map_of(map))
+      continue;
+    known_map = map;
     const Tagged code = is_split ? field(object + 1, 1) : object + 1;
     return Code{start, field(code, first_field), field(code, first_field + 1)};
   }
@@ -120,12 +124,20 @@ Site CodePositions::in_bytecode(const WalkedFrame& frame) const {
   return is_within ? in_bytecode(frame, frame.bytecode_offset - first) : Site{frame.shared};
 }
 
+/// A function's data is its bytecode, or baseline code that has that among its first fields.
+Site CodePositions::at_await(WalkedFrame frame) const {
+  const Tagged data = field(frame.shared, 1);
+  frame.bytecode = data;
+  for (std::size_t index = 1; index <= 3 && !is_bytecode(frame.bytecode); ++index) frame.bytecode = field(data, index);
+  return in_bytecode(frame);
+}
+
 Site CodePositions::in_bytecode(const WalkedFrame& frame, std::int64_t code_offset) const {
   return {frame.shared, offset_in(position_at(field(frame.bytecode, bytecode_to_table_), code_offset))};
 }
 
 std::vector<Site> CodePositions::in_compiled(std::uintptr_t pc, const WalkedFrame& frame) const {
-  const std::optional<Code> code = code_around(pc);
+  const std::optional<Code> code = code_around(pc, instructions_map_);
   if (!code) return {};
   if (!is_bytecode(code->deoptimization_or_bytecode)) {
     return in_optimized(code->deoptimization_or_bytecode,

@@ -10,6 +10,7 @@ namespace loopcore::node {
 struct Site {
   Tagged shared;
   std::int64_t offset = -1;  ///< Into its script's source. Negative if it is not known.
+  bool is_awaiting = false;
 
   auto operator<=>(const Site&) const = default;
 };
@@ -28,6 +29,7 @@ class CodePositions {
   [[nodiscard]] std::vector<Site> in_compiled(std::uintptr_t pc, const WalkedFrame& frame) const;
   /// Its offset is not known unless the frame is interpreted.
   [[nodiscard]] Site in_bytecode(const WalkedFrame& frame) const;
+  [[nodiscard]] Site at_await(WalkedFrame frame) const;
 
  private:
   explicit CodePositions(const HeapReader& heap) : heap_(heap) {}
@@ -37,8 +39,9 @@ class CodePositions {
   [[nodiscard]] std::vector<Site> in_optimized(Tagged deoptimization, std::uint64_t position) const;
 
   HeapReader heap_;
-  std::size_t bytecode_to_table_ = 0;  ///< The index of a word.
-  unsigned flags_of_an_entry_ = 0;     ///< How many bits they take.
+  mutable Tagged instructions_map_ = 0;  ///< Once it has been seen. It never moves.
+  std::size_t bytecode_to_table_ = 0;    ///< The index of a word.
+  unsigned flags_of_an_entry_ = 0;       ///< How many bits they take.
 };
 
 }  // namespace loopcore::node

@@ -27,7 +27,8 @@ void name_as_called(segment::ScriptFrame& callee, const segment::ScriptFrame& ca
 }  // namespace
 
 std::vector<segment::ScriptFrame> FrameNamer::name(const WalkedStack& stack) {
-  constexpr std::size_t kMostRemembered = 1024;
+  constexpr std::size_t kMostRemembered = 2048;
+  const CachedFields cached;
   if (named_.size() > kMostRemembered) named_.clear();
   if (compiled_.size() + interpreted_.size() > 4 * kMostRemembered) forget();
 
@@ -37,6 +38,8 @@ std::vector<segment::ScriptFrame> FrameNamer::name(const WalkedStack& stack) {
   std::vector<segment::ScriptFrame> frames;
   for (const Site& site : sites_of(stack, is_in_callee)) {
     const std::optional<Named> named = find(site);
+    // With no function running, those that await are not at work.
+    if (site.is_awaiting && (!named || frames.empty())) break;
     if (!named) return {};
     if (named->is_builtin && !frames.empty()) continue;
     if (named->is_builtin) {
@@ -78,8 +81,11 @@ std::vector<Site> FrameNamer::sites_of(const WalkedStack& stack, bool& is_in_cal
       add(compiled(pc, frame));
       continue;
     }
-    const auto [known, is_new] = interpreted_.try_emplace({frame.bytecode, frame.bytecode_offset});
-    if (is_new || known->second.shared != frame.shared) known->second = positions_.in_bytecode(frame);
+    const auto [known, is_new] =
+        interpreted_.try_emplace({frame.is_awaiting ? frame.shared : frame.bytecode, frame.bytecode_offset});
+    if (is_new || known->second.shared != frame.shared)
+      known->second = frame.is_awaiting ? positions_.at_await(frame) : positions_.in_bytecode(frame);
+    known->second.is_awaiting = frame.is_awaiting;
     sites.push_back(known->second);
   }
   return sites;
@@ -97,6 +103,7 @@ std::optional<FrameNamer::Named> FrameNamer::find(const Site& site) {
   if (const auto known = named_.find(site); known != named_.end()) return known->second;
   for (int attempt = 0; attempt < 3; ++attempt) {
     const std::uint32_t epoch = gc_epoch_;
+    if (std::exchange(epoch_of_cache_, epoch) != epoch || epoch % 2 != 0) CachedFields::forget();
     std::optional<Named> named = read(site);
     if (gc_epoch_ != epoch) {
       lines_.forget_movable();
@@ -145,7 +152,9 @@ std::optional<FrameNamer::Named> FrameNamer::read(const Site& site) {
   frame.is_defined_at_name = name ? 1 : 0;
   frame.definition = static_cast<std::uint32_t>(definition.start + 1);
   named.is_at_entry = site.offset == definition.start;
-  if (knows_line) named.call = script.call_at(site.offset);
+  if (knows_line && !site.is_awaiting) named.call = script.call_at(site.offset);
+  frame.link = site.is_awaiting ? segment::ScriptFrame::kAwaits : 0;
+  if (knows_line && script.calls_next_at(site.offset)) frame.link |= segment::ScriptFrame::kPassesOn;
   return named;
 }
 

@@ -40,6 +40,7 @@ class FrameNamer {
   CodePositions positions_;
   SourceMaps& source_maps_;
   const std::atomic<std::uint32_t>& gc_epoch_;
+  std::uint32_t epoch_of_cache_ = 0;
   LineIndex lines_;
   std::map<std::pair<std::uintptr_t, Tagged>, std::vector<Site>> compiled_;
   std::map<std::pair<Tagged, std::int64_t>, Site> interpreted_;

@@ -1,8 +1,12 @@
 #include "loopcore/node/heap_objects.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <array>
 #include <locale>
+
+#include "loopcore/node/block_cache.h"
 
 namespace loopcore::node {
 namespace {
@@ -10,11 +14,34 @@ namespace {
 /// Bits of a string's type.
 enum : int { kSequential = 0, kCons = 1, kExternal = 2, kSliced = 3, kThin = 5, kOneByte = 8, kUncached = 16 };
 
+// Not thread-local, whose first use may allocate: a signal handler looks at these too.
+std::atomic<pthread_t> thread_with_cache{};
+BlockCache* cache = nullptr;
+
 }  // namespace
 
-Tagged element(Tagged array, std::size_t index) {
-  const bool is_within = static_cast<std::int64_t>(index) < integer(field(array, kArrayLength));
-  return is_within ? field(field(array, kArrayElements), kFirstElement + index) : 0;
+CachedFields::CachedFields() {
+  if (cache == nullptr) cache = new BlockCache;
+  cache->forget();
+  thread_with_cache = pthread_self();
+}
+
+CachedFields::~CachedFields() { thread_with_cache = pthread_t{}; }
+
+void CachedFields::forget() { cache->forget(); }
+
+Tagged field(Tagged object, std::size_t index) {
+  if (!is_object(object)) return 0;
+  const std::uintptr_t address = object - 1 + index * kWord;
+  return thread_with_cache.load(std::memory_order_relaxed) == pthread_self() ? cache->word_at(address)
+                                                                             : read_own<Tagged>(address);
+}
+
+std::shared_ptr<Tagged> keep(v8::Isolate* isolate, napi_value value) {
+  if (value == nullptr) return nullptr;
+  if (&v8::globalize_word != nullptr) return {v8::globalize_word(isolate, tagged(value)), &v8::dispose_global};
+  if (&v8::globalize_slot != nullptr) return {v8::globalize_slot(isolate, value), &v8::dispose_global};
+  return nullptr;
 }
 
 std::vector<std::uint8_t> bytes_of(Tagged array, std::size_t header) {
@@ -28,9 +55,8 @@ std::vector<std::uint8_t> bytes_of(Tagged array, std::size_t header) {
 
 String::String(Tagged object) : object_(object) {
   if (!is_object(object)) return;
-  const auto [map, hash_and_length] = read_own<std::array<Tagged, 2>>(object - 1);
-  type_ = type_in(map);
-  if (is_string()) length_ = hash_and_length >> 32U;
+  type_ = type_in(map_of(object));
+  if (is_string()) length_ = field(object, 1) >> 32U;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it

@@ -6,12 +6,13 @@
 // These layouts have been the same from V8 10 to 14, as Node builds it: words of 8 bytes, with no pointer compression.
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "loopcore/node/node_api.h"
+#include "loopcore/node/v8_api.h"
 #include "loopcore/probe/own_memory.h"
 
 namespace loopcore::node {
@@ -30,16 +31,26 @@ constexpr bool is_integer(Tagged word) { return static_cast<std::uint32_t>(word)
 constexpr std::int64_t integer(Tagged word) { return static_cast<std::int64_t>(word) >> 32; }
 inline Tagged tagged(napi_value value) { return *reinterpret_cast<const Tagged*>(value); }
 
+/// While one exists, its thread reads the fields of objects a block at a time. Only the helper thread has one.
+class CachedFields {
+ public:
+  CachedFields();
+  CachedFields(const CachedFields&) = delete;
+  CachedFields& operator=(const CachedFields&) = delete;
+  ~CachedFields();
+
+  /// After a GC.
+  static void forget();
+};
+
 /// Zero unless it is an object.
-inline Tagged field(Tagged object, std::size_t index) {
-  return is_object(object) ? read_own<Tagged>(object - 1 + index * kWord) : 0;
-}
+Tagged field(Tagged object, std::size_t index);
 inline Tagged map_of(Tagged object) { return field(object, 0); }
 /// V8's number for the kind of object that has this map. Negative if it is no object.
-inline int type_in(Tagged map) { return is_object(map) ? read_own<std::uint16_t>(map - 1 + 12) : -1; }
+inline int type_in(Tagged map) { return is_object(map) ? static_cast<std::uint16_t>(field(map, 1) >> 32U) : -1; }
 
-/// Of a JavaScript array. Zero past its end.
-Tagged element(Tagged array, std::size_t index);
+/// A slot that keeps the value alive and follows it as it moves, or null. It must be let go on the loop's thread.
+std::shared_ptr<Tagged> keep(v8::Isolate* isolate, napi_value value);
 /// What an array of bytes holds after its header.
 std::vector<std::uint8_t> bytes_of(Tagged array, std::size_t header = 2 * kWord);
 
@@ -47,7 +58,7 @@ class String {
  public:
   explicit String(Tagged object);
 
-  [[nodiscard]] bool is_string() const { return type_ >= 0 && type_ < kFirstOtherType; }
+  [[nodiscard]] bool is_string() const { return type_ >= 0 && type_ < v8::kSymbolType; }
   /// Zero unless it is a string.
   [[nodiscard]] std::size_t length() const { return length_; }
 
@@ -58,8 +69,6 @@ class String {
   [[nodiscard]] std::string text(std::size_t most_units) const;
 
  private:
-  static constexpr int kFirstOtherType = 0x80;
-
   std::size_t copy(std::span<char16_t> into, std::size_t from, int depth) const;
   [[nodiscard]] std::size_t copy_at(std::uintptr_t characters, std::span<char16_t> into, std::size_t from) const;
 

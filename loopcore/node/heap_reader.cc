@@ -74,9 +74,15 @@ std::string HeapReader::name_of_builtin(Tagged shared) const {
   if (!is_shared(shared) || script_of(shared) != 0) return {};
   const std::string name = String(field(shared, shared_to_scope_)).text(sizeof segment::ScriptFrame::function);
   // Their numbers of parameters tell these two from Date.parse and from any addon's function.
-  const auto parameters = static_cast<std::uint16_t>(field(shared, shared_to_script_ + 1));
+  const std::uint16_t parameters = length_of(shared);
   const bool is_json = (name == "parse" && parameters == 2) || (name == "stringify" && parameters == 3);
   return (is_json ? "JSON." : "") + name;
+}
+
+/// Until it is compiled, its data is its inferred name and then its start.
+std::int64_t HeapReader::start_of(Tagged shared) const {
+  const std::int64_t start = definition_of(shared).start;
+  return start >= 0 ? start : static_cast<std::int32_t>(field(field(shared, 1), 2));
 }
 
 /// A compiled function's name and start lie in its scope's description, after the names of its captured variables.
@@ -86,11 +92,8 @@ HeapReader::Definition HeapReader::definition_of(Tagged shared) const {
   const Tagged scope = field(shared, shared_to_scope_);
   if (map_of(scope) != scope_map_) return {};
   Definition definition;
-  std::size_t index = kLocalCount + 1;
-  if (has_positions_first_) {
-    definition.start = integer(field(scope, index));
-    index += 2;
-  }
+  if (has_positions_first_) definition.start = integer(field(scope, kLocalCount + 1));
+  std::size_t index = scope_to_names();
   const std::int64_t locals = integer(field(scope, kLocalCount));
   if (locals < 0) return {};
   index += static_cast<std::size_t>(locals + (locals < kMostInlineLocalNames ? locals : 1));

@@ -27,12 +27,23 @@ class HeapReader {
     return reinterpret_cast<const std::uintptr_t*>(exit_frame_field_);  // NOLINT(performance-no-int-to-ptr)
   }
 
+  // Indices of words.
+  [[nodiscard]] std::size_t function_to_shared() const { return function_to_shared_; }
+  [[nodiscard]] std::size_t shared_to_scope() const { return shared_to_scope_; }
+  [[nodiscard]] std::size_t scope_to_names() const { return has_positions_first_ ? 6 : 4; }
+
   [[nodiscard]] Tagged shared_of(Tagged function) const { return field(function, function_to_shared_); }
   [[nodiscard]] bool is_shared(Tagged object) const { return map_of(object) == shared_map_; }
   /// Zero for a built-in or a native function.
   [[nodiscard]] Tagged script_of(Tagged shared) const;
   [[nodiscard]] std::string name_of_builtin(Tagged shared) const;
   [[nodiscard]] Definition definition_of(Tagged shared) const;
+  /// As in its definition, but also of a function that has never run.
+  [[nodiscard]] std::int64_t start_of(Tagged shared) const;
+  /// Its `length`: how many parameters it needs.
+  [[nodiscard]] std::uint16_t length_of(Tagged shared) const {
+    return static_cast<std::uint16_t>(field(shared, shared_to_script_ + 1));
+  }
 
  private:
   bool find_function_fields(Tagged function, Tagged script_name);

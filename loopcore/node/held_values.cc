@@ -19,8 +19,7 @@ std::optional<HeldValues> HeldValues::share(v8::Isolate* isolate, napi_value arr
 
   HeldValues held;
   held.hash_table_map_ = *words_of(words_of(inspected)[kProperties]);
-  if (&v8::globalize_word != nullptr) held.array_.reset(v8::globalize_word(isolate, tagged(array)));
-  if (&v8::globalize_slot != nullptr) held.array_.reset(v8::globalize_slot(isolate, array));
+  held.array_ = keep(isolate, array);
   return held.array_ ? std::optional(std::move(held)) : std::nullopt;
 }
 

@@ -11,10 +11,6 @@ namespace loopcore::node {
 /// The places of the array that JavaScript knows as `held`. An empty one holds 0.
 enum class Held : unsigned {
   kTimerCallback,
-  kRequest,  ///< The HTTP request that was last handed to the program, and the three things that it came with.
-  kMethod,
-  kUrl,
-  kRawHeaders,
   kRunningImmediate,
   kRunningImmediateCallback,
   kQueuedImmediate,  ///< The first of the queue.
@@ -43,15 +39,6 @@ class HeldValues {
   /// kind. Zero where nothing of the sort is known.
   [[nodiscard]] Tagged take_shape() const;
 
-  /// Reads through the kernel: on any thread, in a signal handler, and after the array is gone. All is empty by
-  /// default.
-  struct Outside {
-    std::uintptr_t handle = 0;
-
-    Tagged operator[](Held place) const { return element(read_own<Tagged>(handle), static_cast<unsigned>(place)); }
-  };
-  [[nodiscard]] Outside outside() const { return {reinterpret_cast<std::uintptr_t>(array_.get())}; }
-
  private:
   static Tagged* words_of(Tagged object) {
     return reinterpret_cast<Tagged*>(object - 1);  // NOLINT(performance-no-int-to-ptr)
@@ -60,7 +47,7 @@ class HeldValues {
     return words_of(words_of(*array_)[kArrayElements]) + kFirstElement + static_cast<unsigned>(place);
   }
 
-  std::unique_ptr<Tagged, decltype(&v8::dispose_global)> array_{nullptr, &v8::dispose_global};
+  std::shared_ptr<Tagged> array_;
   Tagged hash_table_map_ = 0;
 };
 

@@ -67,7 +67,7 @@ bool Interrupts::collect() {
   if (const auto taken = std::exchange(taken_, nullptr)) {
     Outbox::defer([sender = sender_, taken](const Outbox& outbox) {
       if (taken->walked) return taken->walked->send(outbox, taken->header);
-      sender->send(outbox, taken->header, taken->frames, taken->request);
+      sender->send(outbox, taken->header, taken->frames);
     });
   }
   state_ = State::kNone;
@@ -93,7 +93,6 @@ void Interrupts::take_stack() {
     return;
   if (taken_->walked) return void(taken_->walked->read(no_registers));
   taken_->frames = current_frames(env_, isolate_, segment::ScriptStack::kMostFrames, &sender_->source_maps);
-  sender_->read(taken_->request);
 }
 
 /// The marker runs after the microtasks that are queued now. If it keeps running within one callback, they keep coming.

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "loopcore/node/script_stack.h"
+#include "loopcore/node/v8_api.h"
 
 namespace loopcore::node {
 
@@ -26,7 +27,6 @@ class Interrupts {
     segment::SampleHeader header;
     std::unique_ptr<HostFrames> walked;
     std::vector<segment::ScriptFrame> frames{};
-    ServedRequest request{};
   };
 
   static void serve(v8::Isolate* isolate, void* data);

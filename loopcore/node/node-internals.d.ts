@@ -51,13 +51,7 @@ export interface ImmediateQueue {
   remove(immediate: Immediate): void;
 }
 
-export interface Tick {
-  callback: unknown;
-  args: unknown[] | undefined;
-}
-
 export interface TickQueue {
-  callback: unknown;
-  push(tick: Tick): void;
-  shift(): Tick | null;
+  push(tick: object): void;
+  shift(): object | null;
 }

@@ -57,9 +57,13 @@ NodeProbe::~NodeProbe() {
 NodeProbe* NodeProbe::of_this_thread() { return on_this_thread; }
 
 void NodeProbe::start_sampling(napi_value landmark) {
-  sampler_.start(landmark, recorder_.is_nested());
-  probe_.set_stack_source(&sampler_);
+  sampler_.start(landmark);
   if (sampler_.heap() != nullptr) recorder_.set_open_call(sampler_.heap()->exit_frame_field());
+}
+
+void NodeProbe::try_promises(napi_value trial) {
+  sampler_.try_promises(trial);
+  probe_.set_stack_source(&sampler_);
 }
 
 void NodeProbe::write_time(Instant at) { exchange_.now_ms = static_cast<double>((at - attached_at_).count()) * 1e-6; }
@@ -121,7 +125,7 @@ void NodeProbe::end_callback() {
 
 void NodeProbe::release_finished_work() {
   if (!has_scheduler_hooks()) return;
-  held_->release(Held::kTimerCallback, immediate_info_[kHasOutstanding] != 0  ? Held::kRawHeaders
+  held_->release(Held::kTimerCallback, immediate_info_[kHasOutstanding] != 0  ? Held::kTimerCallback
                                        : immediate_info_[kImmediateCount] > 0 ? Held::kRunningImmediateCallback
                                                                               : Held::kQueuedImmediateCallback);
 }
@@ -129,7 +133,7 @@ void NodeProbe::release_finished_work() {
 void NodeProbe::on_gc_start(v8::Isolate* /*isolate*/, int type, int /*flags*/, void* self) {
   auto& probe = *static_cast<NodeProbe*>(self);
   if (type != v8::kScavenge) ++probe.full_gcs_;
-  probe.is_in_full_gc_ |= type != v8::kScavenge;
+  if (type != v8::kScavenge) probe.sampler_.full_gc_begins();
   if (probe.gc_depth_++ > 0) return;
   probe.sampler_.gc_begins();
   probe.recorder_.begin_gc(probe.clock_.now());
@@ -139,7 +143,7 @@ void NodeProbe::on_gc_end(v8::Isolate* /*isolate*/, int /*type*/, int /*flags*/,
   auto& probe = *static_cast<NodeProbe*>(self);
   if (probe.gc_depth_ == 0 || --probe.gc_depth_ > 0) return;
   probe.recorder_.end_gc(probe.clock_.now());
-  probe.sampler_.gc_ends(std::exchange(probe.is_in_full_gc_, false));
+  probe.sampler_.gc_ends();
 }
 
 bool NodeProbe::name_running_callback(segment::Name& name) {

@@ -58,6 +58,8 @@ class NodeProbe final : private CallbackNamer, private SleepObserver {
 
   /// Called by `landmark`; see HeapReader::calibrate.
   void start_sampling(napi_value landmark);
+  /// Follows that, and samples are taken from then on. See ScriptSampler.
+  void try_promises(napi_value trial);
   /// `try_wait` calls Atomics.wait, which is in Held::kAtomicsWait, with a timeout in milliseconds.
   void observe_parking(napi_value try_wait);
 
@@ -93,13 +95,12 @@ class NodeProbe final : private CallbackNamer, private SleepObserver {
   LoopClock& clock_ = probe_.clock();
   Instant attached_at_ = clock_.now();
   Exchange exchange_{};
-  ScriptSampler sampler_{env_, isolate_, probe_.segment(), held_ ? &*held_ : nullptr};
+  ScriptSampler sampler_{env_, isolate_, probe_.segment()};
   napi_ref running_callback_ = nullptr;
   napi_ref next_immediate_ = nullptr;
 
   bool in_own_call_ = false;
   int gc_depth_ = 0;
-  bool is_in_full_gc_ = false;
   std::uint64_t full_gcs_ = 0;
   bool observes_sleeps_ = false;
   std::size_t callee_word_ = 0;  ///< Where a built-in's frame holds its function. Zero until a trial has shown it.

@@ -6,6 +6,7 @@
 
 #include "loopcore/node/frame_namer.h"
 #include "loopcore/node/interrupts.h"
+#include "loopcore/node/request_search.h"
 #include "loopcore/probe/stack_source.h"
 
 namespace loopcore::node {
@@ -14,21 +15,23 @@ namespace loopcore::node {
 /// stands still, in a signal handler or asleep, and the helper thread names them afterwards.
 class ScriptSampler final : public StackSource {
  public:
-  /// Without `held`, no request is named.
-  ScriptSampler(napi_env env, v8::Isolate* isolate, segment::Segment& segment, const HeldValues* held);
+  ScriptSampler(napi_env env, v8::Isolate* isolate, segment::Segment& segment)
+      : env_(env), isolate_(isolate), segment_(segment) {}
   ScriptSampler(const ScriptSampler&) = delete;
   ScriptSampler& operator=(const ScriptSampler&) = delete;
   ~ScriptSampler();
 
   // On the loop's thread.
-  void start(napi_value landmark, const bool& is_nested);
+  void start(napi_value landmark);
+  /// After start(). `trial` has what PromiseChains::calibrate takes. Without this, no request is named.
+  void try_promises(napi_value trial);
   /// Null if V8's heap cannot be read.
   [[nodiscard]] const HeapReader* heap() const { return shared_->heap ? &*shared_->heap : nullptr; }
-  /// A self-test, for when a request has just been put into the held values.
+  /// A self-test, for when Node is handing a request to the program.
   void check_request_handover();
   void gc_begins() { ++shared_->gc_epoch; }
-  /// A full one may have moved or freed old objects.
-  void gc_ends(bool was_full);
+  void full_gc_begins() { shared_->is_in_full_gc = true; }
+  void gc_ends();
 
   [[nodiscard]] bool can_read_frames() const override { return shared_->namer.has_value(); }
   std::unique_ptr<HostFrames> new_frames() override;
@@ -47,7 +50,8 @@ class ScriptSampler final : public StackSource {
     CodeRanges code;
     std::optional<HeapReader> heap;
     std::atomic<std::uint32_t> gc_epoch{0};  ///< Odd during a pause.
-    std::atomic<std::uint32_t> full_gcs{0};
+    std::atomic<std::uint32_t> full_gcs{0};  ///< Each may have moved or freed old objects.
+    std::atomic<bool> is_in_full_gc{false};
     std::optional<FrameNamer> namer;  ///< Of the helper thread, like the next.
     std::uint32_t named_after_gcs = 0;
   };
@@ -58,6 +62,7 @@ class ScriptSampler final : public StackSource {
   v8::Isolate* isolate_;
   segment::Segment& segment_;
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>(isolate_);
+  std::optional<RequestKnowledge> known_;
   Interrupts interrupts_{env_, isolate_, segment_, shared_};
 };
 

@@ -6,7 +6,7 @@
 namespace loopcore::node {
 
 void ScriptStackSender::send(const Outbox& outbox, const segment::SampleHeader& header,
-                             std::span<const segment::ScriptFrame> frames, const ServedRequest& request) {
+                             std::span<const segment::ScriptFrame> frames, const segment::RequestText& request) {
   const auto is_own = [this](const auto& frame) { return !own_script.view().empty() && frame.file == own_script; };
   // What the probe calls is the probe's too.
   if (frames.size() > 1 && frames[0].file.view().empty() && is_own(frames[1])) frames = frames.subspan(1);
@@ -16,7 +16,7 @@ void ScriptStackSender::send(const Outbox& outbox, const segment::SampleHeader& 
   stack->header.kind = segment::MessageKind::kScriptStack;
   frames = frames.first(std::min(frames.size(), stack->frames.size()));
   const segment::ScriptFrame* end = std::ranges::remove_copy_if(frames, stack->frames.data(), is_own).out;
-  request.add_to(*stack, static_cast<std::size_t>(end - stack->frames.data()));
+  stack->request = request;
   source_maps.send_new(outbox);
   outbox.send(*stack, -1, end);
 }

@@ -15,7 +15,7 @@ constexpr std::size_t kId = 8;
 constexpr std::size_t kEarliestFlags = 12;
 
 constexpr std::size_t kLongestName = 128;
-constexpr std::size_t kStride = 8192;  ///< Between two bookmarks.
+constexpr std::size_t kStride = 2048;  ///< Between two bookmarks.
 constexpr std::size_t kLargeObject = 256 * 1024;
 
 bool is_in_name(char16_t unit) { return unit >= 0x80 || std::isalnum(unit) != 0 || unit == '_' || unit == '$'; }
@@ -63,6 +63,28 @@ std::optional<Script::Call> Script::call_at(std::int64_t offset) const {
   return Call{is_class ? utf8(receiver) + '.' : "", utf8(name), true};
 }
 
+bool Script::calls_next_at(std::int64_t offset) const {
+  const std::u16string rest = source_.units(static_cast<std::size_t>(offset), kLongestName);
+  return rest.starts_with(u"next(") ? !before(offset).ends_with(u'.')
+                                    : rest.starts_with(u"await next(") || rest.starts_with(u"return await next(");
+}
+
+bool Script::is_in_chain_at(std::int64_t start) const {
+  std::array<char16_t, kLongestName> units{};
+  const auto end = static_cast<std::size_t>(std::max<std::int64_t>(start, 0));
+  const std::size_t count = std::min(end, units.size());
+  std::u16string_view rest(units.data(), source_.copy(std::span(units).first(count), end - count));
+  const auto drop = [&rest](auto is_dropped) {
+    while (!rest.empty() && is_dropped(rest.back())) rest.remove_suffix(1);
+  };
+  drop([](char16_t unit) { return unit <= ' ' || is_in_name(unit); });
+  constexpr std::u16string_view kThen = u".then(";
+  if (!rest.ends_with(kThen)) return false;
+  rest.remove_suffix(kThen.size());
+  drop([](char16_t unit) { return unit <= ' '; });
+  return rest.ends_with(')');
+}
+
 std::optional<std::int64_t> Script::name_before(std::int64_t parameters, std::string_view name) const {
   name.remove_prefix(name.find_last_of(". ") + 1);
   const std::u16string leading = before(parameters);
@@ -79,7 +101,7 @@ std::optional<std::int64_t> Script::name_before(std::int64_t parameters, std::st
 /// `units` go on for one more, which tells whether a carriage return ends its line.
 void LineIndex::Bookmark::pass(std::u16string_view units, std::size_t from, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
-    if (!is_line_end(units[i]) || units.substr(i, 2) == u"\r\n") continue;
+    if ((units[i] > '\r' && units[i] < u'\u2028') || !is_line_end(units[i]) || units.substr(i, 2) == u"\r\n") continue;
     ++lines;
     line_start = static_cast<std::uint32_t>(from + i + 1);
   }

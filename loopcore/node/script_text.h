@@ -28,6 +28,10 @@ class Script {
 
   /// If the source calls something there, by its name.
   [[nodiscard]] std::optional<Call> call_at(std::int64_t offset) const;
+  /// Whether it calls or awaits `next()` there, as middleware does.
+  [[nodiscard]] bool calls_next_at(std::int64_t offset) const;
+  /// Whether the function that begins there is written within `).then(`. It is safe in a signal handler.
+  [[nodiscard]] bool is_in_chain_at(std::int64_t start) const;
   /// Where a function is given this name, if that is just before its parameters.
   [[nodiscard]] std::optional<std::int64_t> name_before(std::int64_t parameters, std::string_view name) const;
 

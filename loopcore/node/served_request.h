@@ -1,28 +1,59 @@
 #pragma once
 
-#include <array>
-
-#include "loopcore/node/held_values.h"
-#include "loopcore/segment/samples.h"
+#include "loopcore/node/routes.h"
 
 namespace loopcore::node {
 
-/// The 'request' event, and the 'end' of a body. Their files differ between versions of Node.
-bool hands_over_request(const segment::ScriptFrame& frame);
+/// What a sample says of its request.
+struct ServedRequest {
+  UnitText<sizeof segment::RequestText::method> method;
+  UnitText<sizeof segment::RequestText::path> url;
+  RouteText route;
+  UnitText<sizeof segment::RequestText::traceparent> traceparent;
 
-/// The HTTP request that was last handed to the program. It is the one being served only if a stack proves that.
-class ServedRequest {
+  /// It leaves out the query.
+  [[nodiscard]] segment::RequestText text() const;
+};
+
+/// One request that a server has been sent.
+struct HttpRequest {
+  Tagged identity = 0;  ///< Of HTTP/1, its IncomingMessage. Of HTTP/2, its stream.
+  Tagged headers = 0;   ///< Only of HTTP/2.
+};
+
+/// Knows the requests of Node's servers, and the objects in which frameworks hand them on. All that it reads is safe in
+/// a signal handler.
+class HttpRequests {
  public:
-  /// While the loop's thread stands still. It is safe in a signal handler.
-  void read(HeldValues::Outside held);
-  /// If its first `frames` show the handing over.
-  void add_to(segment::ScriptStack& stack, std::size_t frames) const;
+  /// `following` is the next argument, which after a bare HTTP/2 stream is its headers.
+  HttpRequest as_request(HeapView& heap, Tagged value, Tagged following) const;
+  /// The properties that may lead from a framework's object towards its request.
+  [[nodiscard]] std::span<const ValuePath> inwards() const { return inwards_; }
+
+  bool is_answered(HeapView& heap, const HttpRequest& request, std::span<const Tagged> holders) const;
+  void describe(HeapView& heap, const HttpRequest& request, std::span<const Tagged> holders, ServedRequest& into) const;
 
  private:
-  // Each ends with a zero.
-  std::array<char16_t, sizeof segment::ScriptStack::method + 1> method_{};
-  std::array<char16_t, sizeof segment::ScriptStack::path + 1> url_{};
-  std::array<char16_t, sizeof segment::ScriptStack::traceparent + 1> traceparent_{};
+  void read_trace(HeapView& heap, const HttpRequest& request, ServedRequest& into) const;
+
+  std::array<ValuePath, 4> inwards_{{{".request"}, {".req"}, {".raw"}, {"._req"}}};
+  struct {
+    ValuePath raw_headers{".rawHeaders"}, version{".httpVersionMajor"}, method{".method"};
+    ValuePath first_url{"@#firstUrl"}, url{".url"};
+    ValuePath response{".res"}, response_on_socket{".client", "._httpMessage"}, request{".req"}, finished{".finished"};
+  } http1_;
+  struct {
+    ValuePath readable{"._readableState"}, socket{"._host"}, headers{"@headers"}, stream{"@stream"};
+    ValuePath server_side{"@protocol"}, flags{"@state", ".flags"};
+    ValuePath method{".:method"}, path{".:path"}, traceparent{".traceparent"};
+  } http2_;
+  /// OpenTelemetry's HTTP instrumentation binds the listeners of each request to the context of its span.
+  struct {
+    ValuePath span{".prependOnceListener", "^context", "._currentContext", "%OpenTelemetry Context Key SPAN",
+                   "._spanContext"};
+    ValuePath trace_id{".traceId"}, span_id{".spanId"}, flags{".traceFlags"};
+  } open_telemetry_;
+  Routes routes_;
 };
 
 }  // namespace loopcore::node

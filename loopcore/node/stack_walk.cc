@@ -1,5 +1,6 @@
 #include "loopcore/node/stack_walk.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace loopcore::node {
@@ -42,10 +43,20 @@ Tagged function_called_through(std::uintptr_t exit_frame) {
 CodeRanges::CodeRanges(v8::Isolate* isolate) {
   v8::get_code_range(isolate, &compiled_, &compiled_size_);
   v8::get_builtins_range(isolate, &builtins_, &builtins_size_);
+  builtins_copy_ = builtins_;
+  // V8 may run a copy of them, which it maps at the end of the compiled code's range so that calls are short.
+  using Start = std::array<std::uint64_t, 32>;
+  constexpr std::uintptr_t kPage = 4096;
+  const Start original = read_own<Start>(builtins_);
+  const std::uintptr_t latest = (compiled_ + compiled_size_ - builtins_size_) / kPage * kPage;
+  for (std::uintptr_t start = latest; original != Start{} && latest - start <= 128 * kPage; start -= kPage) {
+    if (read_own<Start>(start) != original) continue;
+    builtins_copy_ = start;
+    break;
+  }
 }
 
 void WalkedStack::walk(const segment::NativeStack& thread, const HeapReader& heap, const CodeRanges& code) {
-  constexpr std::size_t kMostSteps = 1024;
   exit_frame = heap.exit_frame();
   if (exit_frame == 0 && thread.has_all_registers == 0) return;
   if (exit_frame != 0) exit_callee = heap.shared_of(function_called_through(exit_frame));
@@ -55,7 +66,7 @@ void WalkedStack::walk(const segment::NativeStack& thread, const HeapReader& hea
   std::uintptr_t pc = exit_frame != 0 ? 0 : thread.pc;
   if (pointer < thread.registers[platform::kStackPointer]) return;
   StackWindow window;
-  for (std::size_t step = 0; step < kMostSteps && count < frames.size(); ++step) {
+  for (std::size_t step = 0; step < kMostSteps; ++step) {
     std::optional<FrameSlots> slots = window.frame_at(pointer);
     if (!slots) return;
     const bool is_innermost = step == 0 && exit_frame == 0;
@@ -71,15 +82,22 @@ void WalkedStack::walk(const segment::NativeStack& thread, const HeapReader& hea
       // The interpreter saves its place in the frame only when it calls.
       const bool is_in_register = is_innermost && thread.registers[platform::kV8Bytecode] == slots->bytecode;
       if (count == 0) frames_inside = step;
-      frames[count++] = {pc, heap.shared_of(slots->function), slots->bytecode,
-                         is_in_register ? static_cast<std::int64_t>(thread.registers[platform::kV8BytecodeOffset])
-                         : is_integer(slots->bytecode_offset) ? integer(slots->bytecode_offset)
-                                                              : 0};
+      if (pushed >= 3 * kWord) pointers[depth++] = pointer;
+      const std::int64_t offset = is_in_register
+                                      ? static_cast<std::int64_t>(thread.registers[platform::kV8BytecodeOffset])
+                                  : is_integer(slots->bytecode_offset) ? integer(slots->bytecode_offset)
+                                                                       : 0;
+      if (count < frames.size()) frames[count++] = {pc, heap.shared_of(slots->function), slots->bytecode, offset};
     }
     if (slots->caller <= pointer) return;
     pointer = slots->caller;
     pc = slots->return_address - 1;
   }
+}
+
+bool WalkedStack::repeats(const WalkedStack& earlier) const {
+  return depth == earlier.depth && exit_frame == earlier.exit_frame && exit_callee == earlier.exit_callee &&
+         std::ranges::equal(std::span(frames).first(count), std::span(earlier.frames).first(count));
 }
 
 /// True if one leads to any code of V8's.

@@ -32,12 +32,15 @@ class CodeRanges {
   /// By one of its compilers, while the program ran.
   [[nodiscard]] bool is_compiled(std::uintptr_t pc) const { return pc - compiled_ < compiled_size_ && !is_builtin(pc); }
   /// The interpreter is among them.
-  [[nodiscard]] bool is_builtin(std::uintptr_t pc) const { return pc - builtins_ < builtins_size_; }
+  [[nodiscard]] bool is_builtin(std::uintptr_t pc) const {
+    return pc - builtins_ < builtins_size_ || pc - builtins_copy_ < builtins_size_;
+  }
 
  private:
   std::uintptr_t compiled_ = 0;
   std::size_t compiled_size_ = 0;
   std::uintptr_t builtins_ = 0;
+  std::uintptr_t builtins_copy_ = 0;
   std::size_t builtins_size_ = 0;
 };
 
@@ -49,14 +52,20 @@ struct WalkedFrame {
   Tagged shared;
   Tagged bytecode;
   std::int64_t bytecode_offset;  ///< From `bytecode`, as the interpreter counts.
+  bool is_awaiting = false;      ///< It is suspended, and has no pc or bytecode here.
 
   bool operator==(const WalkedFrame&) const = default;
 };
 
 struct WalkedStack {
+  static constexpr std::size_t kMostSteps = 1024;
+
   /// The innermost first.
   std::array<WalkedFrame, segment::ScriptStack::kMostFrames> frames{};
   std::size_t count = 0;
+  /// Of every frame on the stack that has its arguments, also of those that `frames` has no room for.
+  std::array<std::uintptr_t, kMostSteps> pointers;
+  std::size_t depth = 0;
 
   std::uintptr_t exit_frame = 0;
   Tagged exit_callee = 0;  ///< What was called through that, if the frame says.
@@ -67,7 +76,11 @@ struct WalkedStack {
 
   /// Without all registers, the thread must be in C++.
   void walk(const segment::NativeStack& thread, const HeapReader& heap, const CodeRanges& code);
-  bool operator==(const WalkedStack&) const = default;
+  void add_awaiting(Tagged shared, std::int64_t bytecode_offset) {
+    if (count < frames.size()) frames[count++] = {0, shared, 0, bytecode_offset, true};
+  }
+  /// Whether this one, which has no awaiting frames, is of a thread that has not moved since that one.
+  [[nodiscard]] bool repeats(const WalkedStack& earlier) const;
 
  private:
   bool find_return_addresses(const segment::NativeStack& thread, const CodeRanges& code);

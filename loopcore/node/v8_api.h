@@ -71,6 +71,31 @@ __attribute__((weak)) extern const int instructions_header asm(
 __attribute__((weak)) extern const int literals_index asm("v8dbg_DeoptimizationDataLiteralArrayIndex");
 __attribute__((weak)) extern const int inlined_calls_index asm("v8dbg_DeoptimizationDataInliningPositionsIndex");
 
+__attribute__((weak)) extern const int object_type asm("v8dbg_type_JSObject__JS_OBJECT_TYPE");
+__attribute__((weak)) extern const int array_type asm("v8dbg_type_JSArray__JS_ARRAY_TYPE");
+__attribute__((weak)) extern const int map_type asm("v8dbg_type_JSMap__JS_MAP_TYPE");
+__attribute__((weak)) extern const int regexp_type asm("v8dbg_type_JSRegExp__JS_REG_EXP_TYPE");
+__attribute__((weak)) extern const int promise_type asm("v8dbg_type_JSPromise__JS_PROMISE_TYPE");
+__attribute__((weak)) extern const int capability_type asm("v8dbg_type_PromiseCapability__PROMISE_CAPABILITY_TYPE");
+__attribute__((weak)) extern const int reaction_type asm("v8dbg_type_PromiseReaction__PROMISE_REACTION_TYPE");
+__attribute__((weak)) extern const int async_generator_type asm(
+    "v8dbg_type_JSAsyncGeneratorObject__JS_ASYNC_GENERATOR_OBJECT_TYPE");
+__attribute__((weak)) extern const int context_cell_type asm("v8dbg_type_ContextCell__CONTEXT_CELL_TYPE");
+__attribute__((weak)) extern const int first_context_type asm("v8dbg_FirstContextType");
+__attribute__((weak)) extern const int last_context_type asm("v8dbg_LastContextType");
+__attribute__((weak)) extern const int function_to_context asm("v8dbg_class_JSFunction__context__Context");
+__attribute__((weak)) extern const int descriptors_header asm("v8dbg_class_DescriptorArray__header_size__uintptr_t");
+// These are the same in all.
+inline constexpr int kSymbolType = 128;
+inline constexpr int kOddballType = 131;
+inline constexpr int kFulfillTaskType = 132;
+inline constexpr int kRejectTaskType = 133;
+inline constexpr int kCallbackTaskType = 135;
+
+inline constexpr int kInterned = 1;
+napi_value new_string(Isolate*, const char* text, int kind,
+                      int length) asm("_ZN2v86String11NewFromUtf8EPNS_7IsolateEPKcNS_13NewStringTypeEi");
+
 inline constexpr int kDetailedFrames = 127;
 /// Both from 0.
 struct Location {

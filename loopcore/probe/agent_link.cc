@@ -14,6 +14,7 @@
 
 #include "loopcore/probe/attach_error.h"
 #include "loopcore/probe/helper_file.h"
+#include "loopcore/probe/own_memory.h"
 
 namespace loopcore {
 namespace {
@@ -96,6 +97,7 @@ void AgentLink::set_stack_source(Publication& publication, StackSource* source) 
 }
 
 AgentLink::AgentLink(const ProcessDescription& process) {
+  own_pid = getpid();
   hello_.pid = static_cast<std::uint32_t>(getpid());
   if (getrandom(&hello_.instance, sizeof hello_.instance, GRND_NONBLOCK) < 0)
     throw AttachError::from_errno("getrandom");
@@ -118,6 +120,7 @@ void AgentLink::forget_in_child() {
     }
     HelperFile::close_all_in_child();
     link = nullptr;
+    own_pid = 0;
   }
   link_mutex.unlock();
 }
@@ -219,6 +222,7 @@ void AgentLink::connect_and_offer() {
 /// Those that piled up while this thread could not run get one sample, not many of the same moment.
 void AgentLink::serve_requests() {
   std::map<std::uint32_t, bool> follows;
+  std::map<std::uint32_t, bool> looks_for_sleep;
   for (int count = 0; count < 256 && socket_.get() >= 0; ++count) {
     segment::Request request{};
     const ssize_t size = recv(socket_.get(), &request, sizeof request, MSG_DONTWAIT);
@@ -226,11 +230,16 @@ void AgentLink::serve_requests() {
     if (size != sizeof request) return socket_.reset();
     using enum segment::RequestKind;
     if (request.kind == kSample || request.kind == kFollow) follows[request.loop_number] |= request.kind == kFollow;
+    if (request.kind == kProfile || request.kind == kProfileSleep)
+      looks_for_sleep[request.loop_number] |= request.kind == kProfileSleep;
     Publication* publication = request.kind == kMeasureAcceptQueue ? find(request.loop_number) : nullptr;
     if (publication != nullptr) measure_accept_queue(*publication);
   }
   for (const auto& [loop_number, is_followed] : follows) {
     if (Publication* publication = find(loop_number)) publication->sampler.serve({connection_, true}, is_followed);
+  }
+  for (const auto& [loop_number, looks] : looks_for_sleep) {
+    if (Publication* publication = find(loop_number)) publication->sampler.profile({connection_, true}, looks);
   }
 }
 

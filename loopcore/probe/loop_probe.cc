@@ -30,6 +30,8 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
     throw AttachError("libuv's wait for I/O cannot be observed; is the C library linked statically?", ENOTSUP);
   }
 
+  RunningStack::yield_signal_when_asked();
+
   segment::Identity& identity = segment().identity;
   identity.is_main = gettid() == getpid() ? 1 : 0;
   identity.attached_at = segment().activity.latest()->since;
@@ -48,6 +50,7 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
 
   ProcessDescription process = options.process;
   process.libuv_version = libuv_.uv_version_string();
+  publication_.sampler.set_requests(options.requests);
   AgentLink::publish(publication_, process);
 
   uv::probe(loop) = this;

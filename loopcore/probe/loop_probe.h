@@ -23,6 +23,8 @@ struct ProbeOptions {
   bool host_reports_jobs = false;
   /// Bits of segment::Ability for what the host records beside the probe.
   std::uint32_t host_abilities = 0;
+  /// It must outlive the probe.
+  const RequestSource* requests = nullptr;
 };
 
 /// Watches one uv_loop_t, from construction to destruction. Both belong on the loop's thread, or before and after it

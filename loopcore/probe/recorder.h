@@ -25,7 +25,7 @@ class Recorder {
   /// does is a part of it. So nothing below begins or ends until this finds that call to be over.
   void check_nesting() { is_nested_ = *open_call_ != 0; }
 
-  [[nodiscard]] const bool& is_nested() const { return is_nested_; }
+  [[nodiscard]] bool is_nested() const { return is_nested_; }
   [[nodiscard]] bool is_busy() const { return activity_.state == segment::State::kBusy && perhaps_left_ == Instant{}; }
   [[nodiscard]] bool is_in(Phase phase) const { return phase_ == phase && is_busy(); }
   [[nodiscard]] bool in_callback() const { return callback_since_ != Instant{}; }

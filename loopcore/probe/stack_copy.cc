@@ -38,13 +38,15 @@ std::size_t words_to_addon(std::uint64_t pc, std::span<const std::uint64_t> word
 }  // namespace
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
-StackCopy::StackCopy(std::unique_ptr<HostFrames> frames) : host(std::move(frames)) {
+StackCopy::StackCopy(std::unique_ptr<HostFrames> frames, const RequestSource* source)
+    : host(std::move(frames)), requests(source) {
   std::memset(static_cast<void*>(&native), 0, offsetof(segment::NativeStack, bytes));
 }
 
 void StackCopy::take() {
   const std::uintptr_t top = native.registers[platform::kStackPointer];
   has_host_frames = host && host->read(native);
+  if (requests != nullptr) requests->read(native.request);
   std::size_t wanted = native.bytes.size();
   if (has_host_frames) wanted = host->native_until() - top <= wanted ? host->native_until() - top : 0;
   size = top != 0 && wanted > 0 ? read_own_memory(top, native.bytes.data(), wanted) : 0;

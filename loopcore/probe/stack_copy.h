@@ -9,7 +9,7 @@ namespace loopcore {
 /// One sample, on its way from the loop's thread to the agent.
 struct StackCopy {
   /// The bytes are left as they are, since most samples need few of them.
-  explicit StackCopy(std::unique_ptr<HostFrames> frames);
+  StackCopy(std::unique_ptr<HostFrames> frames, const RequestSource* source);
 
   /// Once the registers are set, and while the thread stands still. It is safe in a signal handler.
   void take();
@@ -19,6 +19,7 @@ struct StackCopy {
   segment::NativeStack native;
   std::size_t size = 0;  ///< Of the bytes in use.
   std::unique_ptr<HostFrames> host;
+  const RequestSource* requests;  ///< Only for take(), since it may be gone afterwards.
   bool has_host_frames = false;
 };
 

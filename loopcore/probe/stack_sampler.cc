@@ -30,6 +30,10 @@ Wait wait_of(const Sleep& sleep, bool is_in_gc) {
   return is_in_gc ? Wait::kCollector : Wait::kCall;
 }
 
+bool is_starting(const segment::Segment& segment) {
+  return segment.progress.phase == static_cast<std::uint64_t>(segment::Phase::kStartup);
+}
+
 }  // namespace
 
 StackSampler::StackSampler(segment::Segment& segment) : segment_(segment) {
@@ -39,6 +43,7 @@ StackSampler::StackSampler(segment::Segment& segment) : segment_(segment) {
 
 void StackSampler::open_system_call_file() {
   thread_ = static_cast<pid_t>(segment_.progress.thread.load());
+  periodic_.cancel();
   const std::string path = "/proc/self/task/" + std::to_string(thread_) + "/syscall";
   system_call_file_.reset(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
   report_check(segment_, segment::kNoProc, system_call_file_.get() < 0);
@@ -69,6 +74,31 @@ void StackSampler::serve(const Outbox& outbox, bool follows) {
   header->requests = 1;
   collect(outbox);
   look(outbox, *header);
+}
+
+void StackSampler::profile(const Outbox& outbox, bool looks_for_sleep) {
+  if (thread_ != static_cast<pid_t>(segment_.progress.thread.load())) open_system_call_file();
+  if (const auto copy = periodic_.collect(); copy && copy->native.header.at != Instant{}) {
+    copy->native.header.is_periodic = 1;
+    send(outbox, copy);
+  }
+  if (periodic_.is_overdue()) periodic_.cancel();
+  // A program that wants the signal for itself takes it while it starts.
+  if (periodic_.asked_at() == Instant{} && !is_starting(segment_)) {
+    // A thread blocks signals for a moment in a handler, or to fork.
+    // Reading its mask is slow, so while all is well that is done at every sixteenth sample.
+    const bool reads_mask = refusals_ > 0 || periodic_samples_asked_++ % 16 == 0;
+    refusals_ = RunningStack::can_signal(thread_, reads_mask) ? 0 : refusals_ + 1;
+    if (refusals_ == 0 || refusals_ > 8) report_check(segment_, segment::kSignalTaken, refusals_ > 0);
+    if (refusals_ == 0) periodic_.ask(thread_, segment_, new_copy(), true);
+  }
+
+  auto header = looks_for_sleep ? sample_header(segment_, MessageKind::kNativeStack) : std::nullopt;
+  const std::optional<Sleep> sleep = header ? read_sleep() : std::nullopt;
+  if (!header || !sleep || (source_ != nullptr && source_->is_in_debugger(*sleep))) return;
+  header->wait = wait_of(*sleep, segment_.progress.gc_since.load() != Instant{});
+  header->is_periodic = 1;
+  sample_from_outside(outbox, *header, sleep);
 }
 
 Instant StackSampler::go_on(const Outbox& outbox) {
@@ -111,8 +141,7 @@ void StackSampler::look(const Outbox& outbox, SampleHeader header) {
 bool StackSampler::needs_interrupt() const {
   const segment::Progress& progress = segment_.progress;
   const bool is_between_callbacks = (segment_.identity.abilities & segment::kCallbackTimes) != 0 &&
-                                    progress.phase != static_cast<std::uint64_t>(segment::Phase::kStartup) &&
-                                    progress.callback_since.load() == Instant{};
+                                    !is_starting(segment_) && progress.callback_since.load() == Instant{};
   return source_ != nullptr && !source_->can_read_frames() && !is_between_callbacks;
 }
 
@@ -174,34 +203,39 @@ void StackSampler::collect(const Outbox& outbox) {
 }
 
 std::shared_ptr<StackCopy> StackSampler::new_copy() const {
-  return std::make_shared<StackCopy>(source_ != nullptr && source_->can_read_frames() ? source_->new_frames()
-                                                                                      : nullptr);
+  return std::make_shared<StackCopy>(source_ != nullptr && source_->can_read_frames() ? source_->new_frames() : nullptr,
+                                     requests_);
+}
+
+/// A native stack makes the agent load the host's symbols, which is slow. A moment between two callbacks is not worth
+/// that, and nor is start-up.
+bool StackSampler::is_worth_native_stack(const StackCopy& copy) {
+  constexpr Nanos kWorthNativeStack = 15ms;
+  const SampleHeader& header = copy.native.header;
+  if (header.is_periodic != 0) return false;
+  auto& [since, iteration, callbacks] = outside_host_;
+  const std::uint64_t callbacks_now = segment_.progress.callbacks;
+  if (copy.has_host_frames || since == Instant{} || iteration != header.iteration_since || callbacks != callbacks_now)
+    outside_host_ = {copy.has_host_frames ? Instant{} : header.at, header.iteration_since, callbacks_now};
+  return !is_starting(segment_) && header.at - since >= kWorthNativeStack;
 }
 
 void StackSampler::send(const Outbox& outbox, std::shared_ptr<StackCopy> copy) {
-  constexpr Nanos kWorthNativeStack = 15ms;
-  const SampleHeader& header = copy->native.header;
-  auto& [since, iteration, callbacks] = outside_host_;
-  const std::uint64_t callbacks_now = segment_.progress.callbacks;
-  if (copy->has_host_frames || since == Instant{} || iteration != header.iteration_since || callbacks != callbacks_now)
-    outside_host_ = {copy->has_host_frames ? Instant{} : header.at, header.iteration_since, callbacks_now};
-
-  // A native stack makes the agent load the host's symbols, which is slow. A moment between two callbacks is not worth
-  // that, and nor is start-up.
-  const bool is_starting = segment_.progress.phase == static_cast<std::uint64_t>(segment::Phase::kStartup);
-  if (source_ != nullptr && !copy->has_host_frames && (is_starting || header.at - since < kWorthNativeStack))
-    return send_unexplained(outbox, header);
+  if (source_ != nullptr && !is_worth_native_stack(*copy) && !copy->has_host_frames)
+    return send_unexplained(outbox, copy->native.header);
   Outbox::defer([copy = std::move(copy)](const Outbox& unlocked) { copy->send(unlocked); });
 }
 
 void StackSampler::set_source(StackSource* source) {
   running_.cancel();
+  periodic_.cancel();
   source_ = source;
 }
 
 void StackSampler::forget_in_child() {
   system_call_file_.reset();
   running_.forget_in_child();
+  periodic_.forget_in_child();
 }
 
 }  // namespace loopcore

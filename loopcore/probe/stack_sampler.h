@@ -21,7 +21,10 @@ class StackSampler {
 
   /// Afterwards nothing uses the earlier source.
   void set_source(StackSource* source);
+  void set_requests(const RequestSource* requests) { requests_ = requests; }
   void serve(const Outbox& outbox, bool follows);
+  /// See RequestKind::kProfile.
+  void profile(const Outbox& outbox, bool looks_for_sleep);
   /// Sends the stacks that have arrived, and looks again if that is due. Returns when it must next be called.
   Instant go_on(const Outbox& outbox);
   void forget_in_child();
@@ -36,13 +39,18 @@ class StackSampler {
   void collect(const Outbox& outbox);
   [[nodiscard]] std::shared_ptr<StackCopy> new_copy() const;
   [[nodiscard]] bool needs_interrupt() const;
+  bool is_worth_native_stack(const StackCopy& copy);
   void send(const Outbox& outbox, std::shared_ptr<StackCopy> copy);
 
   segment::Segment& segment_;
   StackSource* source_ = nullptr;
+  const RequestSource* requests_ = nullptr;
   pid_t thread_ = 0;
   GuestDescriptor system_call_file_;
   RunningStack running_;
+  RunningStack periodic_;
+  std::uint64_t periodic_samples_asked_ = 0;
+  std::uint64_t refusals_ = 0;    ///< How often in a row that could not have the signal.
   segment::SampleHeader owed_{};  ///< What the looks that found the thread running add up to, until it has a stack.
 
   Instant last_look_;

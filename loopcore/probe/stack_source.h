@@ -29,7 +29,12 @@ inline std::optional<segment::SampleHeader> sample_header(const segment::Segment
   const Instant at = now();
   const segment::Activity activity = latest->as_of(at, segment.parked_until);
   if (activity.state != segment::State::kBusy) return std::nullopt;
-  return segment::SampleHeader{kind, segment.identity.loop_number, activity.since, at};
+  return segment::SampleHeader{.kind = kind,
+                               .loop_number = segment.identity.loop_number,
+                               .iteration_since = activity.since,
+                               .at = at,
+                               .busy = activity.busy + (at - activity.since),
+                               .phase = static_cast<std::uint32_t>(segment.progress.phase)};
 }
 
 /// For time that has no stack, so that the stacks of the rest do not seem to be all.
@@ -59,6 +64,16 @@ class HostFrames {
   [[nodiscard]] virtual std::uintptr_t native_until() const = 0;
   /// For an errand.
   virtual void send(const Outbox& outbox, const segment::SampleHeader& header) = 0;
+};
+
+/// A host whose native code says which request it is working for.
+class RequestSource {
+ public:
+  /// While the loop's thread stands still. It is safe in a signal handler.
+  virtual void read(segment::RequestText& request) const = 0;
+
+ protected:
+  ~RequestSource() = default;
 };
 
 /// A host that runs code of its own. The helper thread calls it with link_mutex held, and never waits for the loop's

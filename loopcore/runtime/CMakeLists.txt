@@ -1,6 +1,6 @@
 add_library(loopcore_runtime STATIC
   core.cc dispatcher.cc dns.cc fs.cc immediate_queue.cc loop.cc meter.cc net.cc owned_handle.cc poster.cc result.cc
-  signal.cc stream.cc timer_queue.cc)
+  signal.cc strands.cc stream.cc timer_queue.cc)
 add_library(loopcore::runtime ALIAS loopcore_runtime)
 target_include_directories(loopcore_runtime PUBLIC
   $<BUILD_INTERFACE:${LOOPSCOPE_ROOT}/loopcore/include> $<INSTALL_INTERFACE:include>)

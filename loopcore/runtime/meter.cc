@@ -12,7 +12,8 @@ Meter::Meter(uv_loop_t& loop, const LoopOptions& options) {
         ProbeOptions{.process = {options.service_name, options.service_version, "loopcore", LOOPSCOPE_VERSION},
                      .host_reports_callbacks = true,
                      .host_reports_jobs = true,
-                     .host_abilities = segment::kTimerLateness | segment::kQueueWaits});
+                     .host_abilities = segment::kTimerLateness | segment::kQueueWaits,
+                     .requests = &strands_});
   } catch (const AttachError& error) {
     say_once_not_watched(error);
     return;

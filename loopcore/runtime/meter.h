@@ -7,6 +7,7 @@
 
 #include "loopcore/loop.h"
 #include "loopcore/probe/loop_probe.h"
+#include "loopcore/runtime/strands.h"
 
 namespace loopcore::detail {
 
@@ -74,6 +75,7 @@ class Meter final : private CallbackNamer {
  private:
   bool name_running_callback(segment::Name& name) override;
 
+  Strands strands_;
   std::optional<LoopProbe> probe_;
   Instant piece_since_;
   Nanos slowest_{};

@@ -86,6 +86,9 @@ enum class RequestKind : std::uint32_t {
   kMeasureAcceptQueue,
   kSample,
   kFollow,  ///< Likewise, and more samples of the same iteration follow for as long as this is repeated.
+  /// Send the periodic sample, if one has been taken, and take the next after some more time on the CPU.
+  kProfile,
+  kProfileSleep,  ///< Likewise, and if the loop is busy but asleep, take a periodic sample now.
 };
 
 struct Request {

@@ -31,7 +31,7 @@
 namespace loopcore::segment {
 
 inline constexpr std::uint64_t kMagic = 0x706f6373706f6f6c;  // "loopscop"
-inline constexpr std::uint32_t kVersion = 4;
+inline constexpr std::uint32_t kVersion = 5;
 
 struct Identity {
   std::uint64_t magic;
@@ -210,6 +210,7 @@ struct Segment {
   Drained drained;
   PoolWatch pool;
   std::atomic<std::uint64_t> failed_checks;  ///< Written by the helper thread too.
+  Word periodic_samples;                     ///< Each waits in the probe until the agent asks for it.
   std::array<std::atomic<std::uint32_t>, kHandleTypes> handles;
   Word listening_sockets;  ///< Of any kind.
 

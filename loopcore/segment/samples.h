@@ -57,6 +57,18 @@ struct SampleHeader {
   Nanos weight{};              ///< The time of that iteration which it stands for.
   std::uint32_t requests = 0;  ///< How many of the agent's it answers.
   terms::Wait wait = terms::Wait::kNone;
+  Nanos busy{};  ///< The loop's total at that moment.
+  std::uint32_t phase = 0;
+  /// It is for the continuous profile alone, and has no weight: the agent knows what it stands for.
+  std::uint32_t is_periodic = 0;
+};
+
+/// The request that a sample's code was working for. It is empty unless that is certain.
+struct RequestText {
+  Text<16> method;
+  Text<256> path;
+  Text<256> route;
+  Text<56> traceparent;
 };
 
 /// The immediate answer to each request for a sample, if the loop is busy. A stack follows if one can be had.
@@ -77,6 +89,9 @@ struct ScriptFrame {
     std::uint32_t column;
   };
 
+  static constexpr std::uint8_t kAwaits = 1;    ///< It is not on the stack, but suspended until that returns.
+  static constexpr std::uint8_t kPassesOn = 2;  ///< It calls `next`.
+
   Text<96> function;
   ScriptName file;
   Position running;
@@ -85,7 +100,7 @@ struct ScriptFrame {
   std::uint8_t line_is_definition;
   std::uint8_t is_defined_at_name;  ///< So a source map may have its original name there.
   std::uint8_t is_minified;
-  std::uint8_t unused;
+  std::uint8_t link;  ///< To the frame before it.
 };
 
 /// The packet ends after the last frame in use. The innermost comes first. With none, its time is unexplained.
@@ -93,16 +108,14 @@ struct ScriptStack {
   static constexpr std::size_t kMostFrames = 128;
 
   SampleHeader header;
-  // The HTTP request that is being served, where that is certain.
-  Text<16> method;
-  Text<256> path;
-  Text<56> traceparent;
+  RequestText request;
   std::array<ScriptFrame, kMostFrames> frames;
 };
 
 /// The packet ends after the last byte copied. The agent unwinds it, and keeps none of it.
 struct NativeStack {
   SampleHeader header;
+  RequestText request;
   std::uint64_t pc;
   std::uint64_t has_all_registers;  ///< Of a sleeping thread, only the stack pointer is known.
   platform::Registers registers;

@@ -75,6 +75,7 @@ enum FailedCheck : std::uint32_t {
   kUnknownHandover = 1U << 4U,     ///< Node's HTTP server did not hand over its first request as expected.
   kUnknownAtomicsWait = 1U << 5U,  ///< A trial of Atomics.wait was not seen.
   kUnknownDebugger = 1U << 6U,     ///< Node lacks the function in which it waits for a debugger.
+  kUnknownPromises = 1U << 7U,     ///< A trial of an async function could not be followed.
 };
 
 /// What a busy loop's thread is asleep for.
@@ -86,6 +87,8 @@ enum class Wait : std::uint32_t {
 };
 
 inline constexpr Nanos kDefaultStallThreshold = 100ms;
+/// The continuous profile has about one sample for this much busy time.
+inline constexpr Nanos kProfilePeriod = Nanos{1s} / 19;
 /// Spans at least this long have a ring of their own, which time itself keeps from filling quickly, and a name.
 inline constexpr Nanos kLongSpan = 1ms;
 /// libuv counts in whole milliseconds, so less than this is rounding.

@@ -34,6 +34,8 @@ loopscope_e2e(frameworks long)
 loopscope_e2e(native-faults)
 loopscope_e2e(innocence)
 loopscope_e2e(requests node versions)
+loopscope_e2e(routes node)
+loopscope_e2e(history node)
 loopscope_e2e(store agent)
 loopscope_e2e(healthy-minute long)
 loopscope_e2e(traces agent)
@@ -60,10 +62,11 @@ set_tests_properties(e2e.docs.api PROPERTIES
 loopscope_e2e(soak long)
 set_tests_properties(e2e.soak PROPERTIES TIMEOUT 1500)
 
-# The same again, with 500 workers, 100,000 samples, 100 kills and 24 generated programs.
-foreach(name harmless durability shares)
+# The same again, with 500 workers, 100,000 samples, 100 kills, 24 generated programs and a minute's profile.
+foreach(name harmless durability shares routes history)
   add_test(NAME e2e.${name}.long COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.test.js)
   set_tests_properties(e2e.${name}.long PROPERTIES
     ENVIRONMENT "LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR};LOOPSCOPE_TEST_LONG=1" LABELS "e2e;long" TIMEOUT 900)
 endforeach()
+set_tests_properties(e2e.routes.long PROPERTIES TIMEOUT 4000)
 set_property(TEST e2e.harmless.long e2e.shares.long APPEND PROPERTY LABELS node)

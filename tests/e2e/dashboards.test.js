@@ -9,6 +9,7 @@ const { until } = require('./support/checks');
 const { fillIn } = require('./support/grafana');
 const { startBackend } = require('./support/otlp');
 const { complete, fixture, newFolder, root } = require('./support/processes');
+const { startPyroscope } = require('./support/pyroscope');
 const { startPrometheus } = require('./support/prometheus');
 
 const read = (file) => fs.readFileSync(`${root}/${file}`, 'utf8');
@@ -61,11 +62,14 @@ test('each alert fires, stays silent, and has its entry in the runbook', async (
 
 test('every query returns data about real faults, and every TraceQL query uses what is sent', async (t) => {
   const backend = await startBackend(t, 'http');
-  const agent = await startAgent(t, { env: backend.env });
+  const pyroscope = await startPyroscope(t);
+  const flags = ['--pyroscope-url', pyroscope.url, '--pyroscope-interval', '1s'];
+  const agent = await startAgent(t, { env: backend.env, flags });
   const prometheus = await startPrometheus(t, agent);
   const app = await agent.watchObedient('@acme/shop.eu');
-  await prometheus.scraped();
-  for (const order of ['timers 50', 'pool 40', 'collect', 'late 300', 'block 200']) await app.order(order);
+  await app.order('route 200');
+  await prometheus.holds('loopscope_route_stalls_total > 0');
+  for (const order of ['route 200', 'timers 50', 'pool 40', 'collect', 'late 300', 'block 200']) await app.order(order);
   app.child.stdin.write('forever\n');
   await prometheus.holds('loopscope_blocked_seconds > 2');
 
@@ -75,6 +79,8 @@ test('every query returns data about real faults, and every TraceQL query uses w
     process: '0',
     loop: 'main',
     __rate_interval: '5m',
+    'labels.service_name': '@acme/shop.eu',
+    'labels.route': '/orders/:id',
   };
   for (const { title, targets: own } of panels.filter(({ type }) => type !== 'table')) {
     const results = await Promise.all(own.map(({ expr }) => prometheus.query(fillIn(expr, values))));
@@ -107,14 +113,20 @@ test('every query returns data about real faults, and every TraceQL query uses w
   }
 
   const { parser } = await import('@grafana/lezer-traceql');
-  const linked = panels
-    .map((panel) => panel.fieldConfig.defaults.links?.[0].url.match(/panes=(.*)/)?.[1])
-    .filter(Boolean)
-    .map(
-      (panes) =>
-        JSON.parse(decodeURIComponent(fillIn(panes, { ...values, tempo: 'tempo', __from: '0', __to: '1' }))).a
-          .queries[0].query,
-    );
+  const explored = panels
+    .flatMap((panel) => panel.fieldConfig.defaults.links ?? [])
+    .flatMap(({ url }) => url.match(/panes=(.*)/)?.[1] ?? [])
+    .map((panes) => fillIn(panes, { ...values, tempo: 'tempo', pyroscope: 'pyroscope', __from: '0', __to: '1' }))
+    .map((panes) => JSON.parse(decodeURIComponent(panes)).a.queries[0]);
+  const profiles = explored.filter((each) => each.profileTypeId);
+  assert.equal(profiles.length, 4);
+  for (const { profileTypeId, labelSelector } of profiles) {
+    const matches = (sample) =>
+      profileTypeId === `${sample.__name__}:wall:nanoseconds:wall:nanoseconds` &&
+      labelSelector === `{service_name="${sample.service_name}", route="${sample.route}"}`;
+    await until(() => pyroscope.samples.some(matches), `a sample that matches ${labelSelector}`);
+  }
+  const linked = explored.flatMap(({ query }) => query ?? []);
   const queries = [...targets.map((target) => target.query).filter(Boolean), ...linked].map((query) =>
     fillIn(query, values),
   );

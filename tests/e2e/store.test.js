@@ -123,7 +123,7 @@ test('a newer or damaged store is named and left alone, and stops nothing', asyn
   newer.writeUInt32BE(99, USER_VERSION_AT);
 
   for (const [content, message] of [
-    [newer, /has format 99, and this loopscope reads format 2/],
+    [newer, /has format 99, and this loopscope reads format 3/],
     [Buffer.from(bytes).fill(0xff, 3 * 4096), /is damaged; move it away/],
     [Buffer.from('my notes, which are no database at all'.repeat(50)), /is damaged; move it away/],
   ]) {

@@ -69,7 +69,7 @@ TEST(Daemon, AStallReachesEveryOutputWhileScrapersAsk) {
     const AgentFolder folder(root);
     AgentLog log;
     const auto complain = [](const char* what, const std::string& why) { ADD_FAILURE() << what << ": " << why; };
-    Daemon daemon(folder, {.state_folder = root}, otlp::configure_from_environment(), {complain, &log, listen});
+    Daemon daemon(folder, {.state_folder = root}, Backends::configure({}), {complain, &log, listen});
     daemon.serve_probes();
     const std::string url = daemon.serve_metrics({"127.0.0.1", 0});
     const auto scrape = [&](const std::stop_token& stop) {

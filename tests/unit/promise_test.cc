@@ -24,6 +24,30 @@ TEST_F(PromiseTest, AFailureSkipsThenAndReachesOtherwise) {
   EXPECT_EQ(run(), "7");
 }
 
+struct Gate : std::suspend_always {
+  std::coroutine_handle<> waiting;
+  void await_suspend(std::coroutine_handle<> coroutine) { waiting = coroutine; }
+};
+
+Promise<> wait_at(Gate& gate, bool& has_request) {
+  co_await gate;
+  has_request = detail::running_strand->request != nullptr || detail::running_strand->caller != nullptr;
+}
+
+Promise<> open_for_request(Gate& gate) {
+  co_await serving({"GET", "/open"});
+  gate.waiting.resume();
+}
+
+TEST_F(PromiseTest, ACoroutineThatAnotherResumesDoesNotGetItsRequest) {
+  Gate gate;
+  bool has_request = true;
+  wait_at(gate, has_request);
+  open_for_request(gate);
+  EXPECT_FALSE(has_request);
+  EXPECT_EQ(detail::running_strand, nullptr);
+}
+
 Promise<int> fail_later(Loop& loop) {
   co_await loop.sleep(1ms);
   throw std::out_of_range("failed");

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "agent/store/incident_store.h"
 
 namespace loopscope {
@@ -15,7 +17,7 @@ class StoreTest : public testing::Test {
     incident.set_state("ended");
     incident.set_cause("cpu");
     incident.set_duration_seconds(seconds);
-    incident.mutable_start_time()->set_seconds(count_);
+    incident.mutable_start_time()->set_seconds(hour_ + count_);
     incident.mutable_culprit()->set_function(culprit);
     incident.set_group(culprit);
     incident.set_summary(std::string(4000, 'x'));
@@ -31,6 +33,7 @@ class StoreTest : public testing::Test {
   }
 
   IncidentDatabase database_ = IncidentDatabase::in_memory();
+  std::int64_t hour_ = (std::time(nullptr) / 3600 - 3) * 3600;
   int count_ = 0;
 };
 
@@ -66,6 +69,30 @@ TEST_F(StoreTest, EachBlockerCountsOnceInItsOwnGroupAndKeepsItsIncident) {
   for (const v1::Incident& it : groups.incidents())
     rows.emplace_back(it.group(), it.repeats(), it.group_total_seconds(), it.group_longest_seconds());
   EXPECT_EQ(rows, (decltype(rows){{"flood", 31, 60.75, 2}, {"lesser", 1, 0.25, 0.25}}));
+}
+
+TEST_F(StoreTest, EachHourKeepsItsCountWhenItsIncidentsHaveGone) {
+  for (int i = 0; i < 3; ++i) put("flood", 1);
+  count_ = 3600;
+  for (int i = 0; i < 30; ++i) put("flood", 2);
+  put("other");
+  const auto between = [this](int since, int until) {
+    v1::ListIncidentsRequest request;
+    request.set_one_per_group(true);
+    request.mutable_since()->set_seconds(hour_ + since);
+    request.mutable_until()->set_seconds(hour_ + until);
+    std::string rows;
+    const auto found = database_.list(request);
+    for (const v1::Incident& it : found.incidents())
+      rows += it.group() + " " + std::to_string(it.repeats()) + " " +
+              std::to_string(std::lround(it.group_total_seconds())) + ";";
+    return rows;
+  };
+  EXPECT_EQ(between(0, 3600), "flood 3 3;");
+  EXPECT_EQ(between(3600, 3631), "flood 30 60;");
+  EXPECT_EQ(between(0, 7200), "other 1 1;flood 33 63;");
+  EXPECT_EQ(between(7200, 9000), "");
+  EXPECT_EQ(database_.get("flood-3630.").group_hours_size(), 2);
 }
 
 TEST_F(StoreTest, TheSizeLimitTakesFromTheLargestGroups) {

@@ -10,6 +10,7 @@
 #include <variant>
 
 #include "loopcore/callback.h"
+#include "loopcore/request.h"
 
 namespace loopcore {
 
@@ -38,6 +39,7 @@ struct PromiseState {
   bool is_broken = false;
   bool is_taken = false;
   Callback<> continuation;
+  Strand* producer = nullptr;  ///< The coroutine that will settle it, if one will.
 
   ~PromiseState() {
     if (error && !is_taken) report_unhandled(error);
@@ -81,6 +83,71 @@ class Suspended {
   std::coroutine_handle<> coroutine_;
 };
 
+template <class Awaitable>
+decltype(auto) awaiter_of(Awaitable&& awaitable) {
+  if constexpr (requires { std::forward<Awaitable>(awaitable).operator co_await(); }) {
+    return std::forward<Awaitable>(awaitable).operator co_await();
+  } else if constexpr (requires { operator co_await(std::forward<Awaitable>(awaitable)); }) {
+    return operator co_await(std::forward<Awaitable>(awaitable));
+  } else {
+    return std::forward<Awaitable>(awaitable);
+  }
+}
+
+/// Around an awaitable of the program's own, which may resume its coroutine from within another.
+template <class Awaitable>
+struct ForeignAwaiter {
+  decltype(awaiter_of(std::declval<Awaitable>())) inner;
+  Strand* strand;
+
+  bool await_ready() { return static_cast<bool>(inner.await_ready()); }
+  template <class Coroutine>
+  auto await_suspend(std::coroutine_handle<Coroutine> coroutine) {
+    coroutine.promise().suspend();
+    return inner.await_suspend(coroutine);
+  }
+  decltype(auto) await_resume() {
+    running_strand = strand;
+    return inner.await_resume();
+  }
+};
+
+/// Keeps running_strand true as one coroutine starts, suspends and ends.
+class CoroutineStrand {
+ public:
+  CoroutineStrand() { strand_.caller = std::exchange(running_strand, &strand_); }
+  CoroutineStrand(const CoroutineStrand&) = delete;
+  CoroutineStrand& operator=(const CoroutineStrand&) = delete;
+  ~CoroutineStrand() { suspend(); }
+
+  template <class Awaitable>
+  decltype(auto) await_transform(Awaitable&& awaitable) {
+    using Plain = std::remove_cvref_t<Awaitable>;
+    if constexpr (std::is_same_v<Plain, Serving> || !std::is_same_v<typename Unwrapped<Plain>::Value, Plain>) {
+      return std::forward<Awaitable>(awaitable);
+    } else {
+      return ForeignAwaiter<Awaitable>{awaiter_of(std::forward<Awaitable>(awaitable)), &strand_};
+    }
+  }
+
+  Strand* strand() { return &strand_; }
+  Strand* suspend() {
+    if (running_strand == &strand_) running_strand = strand_.caller;
+    strand_.caller = nullptr;
+    return &strand_;
+  }
+  void serve(std::shared_ptr<const void> request) {
+    strand_.request = request.get();
+    request_ = std::move(request);
+  }
+
+ private:
+  Strand strand_;
+  std::shared_ptr<const void> request_;
+};
+
+template <class Value>
+struct CoroutineBase;
 template <class Value>
 struct Coroutine;
 
@@ -209,20 +276,31 @@ class Promise {
       where_ = where;
       return false;
     }
-    void await_suspend(std::coroutine_handle<> coroutine) {
+    template <class Coroutine>
+    void await_suspend(std::coroutine_handle<Coroutine> coroutine) {
+      if constexpr (std::is_base_of_v<detail::CoroutineStrand, Coroutine>) {
+        strand_ = coroutine.promise().suspend();
+        if (state_->producer != nullptr && !state_->is_settled()) state_->producer->awaiter = strand_;
+      }
       state_->when_settled({Origin{where_}, detail::Suspended(coroutine)});
     }
-    Value await_resume() { return state_->take(); }
+    Value await_resume() {
+      detail::running_strand = strand_;
+      return state_->take();
+    }
 
    private:
     std::shared_ptr<State> state_;
     std::source_location where_;
+    detail::Strand* strand_ = nullptr;
   };
   Awaiter operator co_await() { return Awaiter(release()); }
 
  private:
   template <class>
   friend class Resolver;
+  template <class>
+  friend struct detail::CoroutineBase;
 
   explicit Promise(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
@@ -253,10 +331,14 @@ class Promise {
 namespace detail {
 
 template <class Value>
-struct CoroutineBase {
+struct CoroutineBase : CoroutineStrand {
   Resolver<Value> resolver;
 
-  Promise<Value> get_return_object() { return resolver.promise(); }
+  Promise<Value> get_return_object() {
+    Promise<Value> promise = resolver.promise();
+    promise.state_->producer = strand();
+    return promise;
+  }
   std::suspend_never initial_suspend() { return {}; }
   std::suspend_never final_suspend() noexcept { return {}; }
   void unhandled_exception() { resolver.reject(std::current_exception()); }

@@ -23,8 +23,8 @@ execFileSync(
 const { formatRegistry, VARIABLE_REGEX } = require(bundle);
 
 function fillIn(text, values) {
-  return text.replace(VARIABLE_REGEX, (_all, bare, _old, _oldFormat, braced, _path, format = 'glob') =>
-    formatRegistry.get(format).formatter(values[bare ?? braced] ?? assert.fail(text), [], {}),
+  return text.replace(VARIABLE_REGEX, (_all, bare, _old, _oldFormat, braced, path, format = 'glob') =>
+    formatRegistry.get(format).formatter(values[path ?? bare ?? braced] ?? assert.fail(text), [], {}),
   );
 }
 

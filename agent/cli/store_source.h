@@ -7,8 +7,8 @@
 namespace loopscope {
 
 /// Asks the agent or, if a store is named or no agent runs, reads the store. The agent may have died with the pod.
-template <class AskAgent, class ReadStore>
-auto from_agent_or_store(const IncidentSource& source, AskAgent ask_agent, ReadStore read_store) {
+template <class Database = IncidentDatabase, class AskAgent, class ReadStore>
+auto from_agent_or_store(const StoreSource& source, AskAgent ask_agent, ReadStore read_store) {
   std::string no_agent;
   if (!source.has_state_flag && (source.state_folder.empty() || !source.folder.empty())) {
     std::filesystem::path folder;
@@ -26,7 +26,7 @@ auto from_agent_or_store(const IncidentSource& source, AskAgent ask_agent, ReadS
   if (source.state_folder.empty() && !std::filesystem::exists(state)) {
     throw std::runtime_error(no_agent + ", or name a store with --state-dir");
   }
-  IncidentDatabase store = IncidentDatabase::open_for_reading(state);
+  Database store = Database::open_for_reading(state);
   if (!no_agent.empty()) say("no agent is running, so this is from the store in " + state.string());
   return read_store(store);
 }

@@ -1,41 +1,30 @@
 #include <curl/curl.h>
-#include <google/protobuf/io/gzip_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
-#include "exporters/otlp/transport.h"
+#include "exporters/delivery/transport.h"
+#include "wording/phrases.h"
 
-namespace loopscope::otlp {
+namespace loopscope::delivery {
 namespace {
 
 constexpr std::size_t kLargestResponse = 64 * 1024;
 
-std::string body_of(const ExportRequest& request, bool uses_gzip) {
-  if (!uses_gzip) return request.SerializeAsString();
-  std::string body;
-  google::protobuf::io::StringOutputStream plain(&body);
-  google::protobuf::io::GzipOutputStream gzip(&plain);
-  request.SerializeToZeroCopyStream(&gzip);
-  gzip.Close();
-  return body;
-}
-
 class HttpTransport final : public Transport {
  public:
-  explicit HttpTransport(const Settings& settings) : uses_gzip_(settings.uses_gzip) {
-    add_header("Content-Type: application/x-protobuf");
+  HttpTransport(const Destination& destination, const std::string& content_type) : uses_gzip_(destination.uses_gzip) {
+    add_header("Content-Type: " + content_type);
     add_header("Expect:");
     if (uses_gzip_) add_header("Content-Encoding: gzip");
-    for (const auto& [name, value] : settings.headers) add_header(std::string(name).append(": ").append(value));
-    set(CURLOPT_URL, settings.endpoint.c_str());
+    for (const auto& [name, value] : destination.headers) add_header(std::string(name).append(": ").append(value));
+    set(CURLOPT_URL, destination.endpoint.c_str());
     set(CURLOPT_HTTPHEADER, headers_.get());
     set(CURLOPT_USERAGENT, "loopscope/" LOOPSCOPE_VERSION);
-    set(CURLOPT_TIMEOUT_MS, static_cast<long>(settings.timeout.count()));
+    set(CURLOPT_TIMEOUT_MS, static_cast<long>(destination.timeout.count()));
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_ACCEPT_ENCODING, "gzip");
-    set_pem(CURLOPT_CAINFO_BLOB, settings.trusted_certificates);
-    if (!settings.trusted_certificates.empty()) set(CURLOPT_CAPATH, nullptr);
-    set_pem(CURLOPT_SSLCERT_BLOB, settings.client_certificate);
-    set_pem(CURLOPT_SSLKEY_BLOB, settings.client_key);
+    set_pem(CURLOPT_CAINFO_BLOB, destination.trusted_certificates);
+    if (!destination.trusted_certificates.empty()) set(CURLOPT_CAPATH, nullptr);
+    set_pem(CURLOPT_SSLCERT_BLOB, destination.client_certificate);
+    set_pem(CURLOPT_SSLKEY_BLOB, destination.client_key);
     set(
         CURLOPT_WRITEFUNCTION, +[](char* bytes, std::size_t, std::size_t size, void* into) {
           auto& response = *static_cast<std::string*>(into);
@@ -49,8 +38,8 @@ class HttpTransport final : public Transport {
         });
   }
 
-  Outcome send(const ExportRequest& request, const std::function<bool()>& should_give_up) override {
-    const std::string body = body_of(request, uses_gzip_);
+  Outcome send(const std::string& request, const std::function<bool()>& should_give_up) override {
+    const std::string body = uses_gzip_ ? wording::gzip(request) : request;
     std::string response;
     set(CURLOPT_POSTFIELDS, body.data());
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
@@ -61,11 +50,8 @@ class HttpTransport final : public Transport {
 
     long status = 0;
     curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
+    if (status / 100 == 2) return {.response = std::move(response)};
     Outcome outcome;
-    if (status / 100 == 2) {
-      if (!outcome.response.ParseFromString(response)) outcome.response.Clear();
-      return outcome;
-    }
     outcome.problem = "HTTP status " + std::to_string(status);
     outcome.is_retryable = status == 429 || status == 502 || status == 503 || status == 504;
     curl_off_t seconds = 0;
@@ -94,8 +80,8 @@ class HttpTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> http_transport(const Settings& settings) {
-  return std::make_unique<HttpTransport>(settings);
+std::unique_ptr<Transport> http_transport(const Destination& destination, const std::string& content_type) {
+  return std::make_unique<HttpTransport>(destination, content_type);
 }
 
-}  // namespace loopscope::otlp
+}  // namespace loopscope::delivery

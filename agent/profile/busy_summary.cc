@@ -1,0 +1,48 @@
+#include "agent/profile/busy_summary.h"
+
+namespace loopscope {
+
+/// A program may make up functions and routes for ever. Past this many, new ones count only in the totals.
+constexpr std::size_t kMostNames = 100'000;
+
+void BusySummary::add(const BusyLabels& labels, const WeightedStack& seen) {
+  const auto count = [&](Time& time) {
+    time.whole = bounded(time.whole + seen.weight);
+    if (labels.is_in_stall) time.stalled = bounded(time.stalled + seen.weight);
+  };
+  count(total);
+  if (!labels.route.pattern.empty() && (routes.size() < kMostNames || routes.contains(labels.route)))
+    count(routes[labels.route]);
+  samples += seen.samples;
+  if (labels.phase) phases[*labels.phase] += seen.weight;
+  if (seen.stack) {
+    add_frames(seen);
+  } else {
+    without_stack += seen.weight;
+  }
+
+  stacks.add(labels, seen);
+  if (stacks.size() < thin_at_) return;
+  stacks.merge_lighter_than(stacks.whole() / kMostStacks);
+  thin_at_ = stacks.size() + kMostStacks;
+}
+
+void BusySummary::add_frames(const WeightedStack& seen) {
+  const std::span<const Frame> inner = answerable(*seen.stack);
+  const auto own = std::ranges::find(inner, Origin::kOwn, [](const Frame& it) { return it.function->origin; });
+  const Frame* blamed = own != inner.end() ? &*own : inner.data();
+  ++added_;
+  for (const Frame& frame : *seen.stack) {
+    if (functions.size() >= kMostNames && !functions.contains(frame.function.get())) continue;
+    OfFunction& function = functions[frame.function.get()];
+    if (std::exchange(function.last_stack, added_) == added_) continue;
+    Line& line = function.lines[{frame.position(), frame.column}];
+    if (!line.frame.function) line.frame = frame;
+    function.with_callees += seen.weight;
+    line.with_callees += seen.weight;
+    if (&frame == seen.stack->data()) function.itself += seen.weight;
+    if (&frame == blamed) line.answerable += seen.weight;
+  }
+}
+
+}  // namespace loopscope

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "agent/profile/busy_stacks.h"
+
+namespace loopscope {
+
+/// Where the busy time of a span went. Its figures count every sample, while its stacks are kept few.
+class BusySummary {
+ public:
+  static constexpr std::size_t kMostStacks = 4096;
+
+  struct Time {
+    Nanos whole{};
+    Nanos stalled{};
+  };
+  struct Line {
+    Frame frame;
+    Nanos with_callees{};
+    /// When it was the innermost line of the program's own code or, with none on the stack, the innermost of all.
+    Nanos answerable{};
+  };
+  struct OfFunction {
+    Nanos with_callees{};
+    Nanos itself{};
+    std::map<std::pair<std::uint64_t, std::uint32_t>, Line> lines;
+    std::uint64_t last_stack = 0;  ///< So that a recursion counts once.
+  };
+
+  /// All functions must be of one StackTable.
+  void add(const BusyLabels& labels, const WeightedStack& seen);
+
+  Time total;
+  std::uint64_t samples = 0;
+  Nanos without_stack{};
+  PerPhase<Nanos> phases{};
+  std::map<Route, Time> routes;
+  std::unordered_map<const Function*, OfFunction> functions;
+  BusyStacks stacks;
+
+ private:
+  void add_frames(const WeightedStack& seen);
+
+  std::uint64_t added_ = 0;
+  std::size_t thin_at_ = 2 * kMostStacks;
+};
+
+}  // namespace loopscope
