@@ -92,4 +92,4 @@ need_test_tools() {
 }
 
 # run_tests FOLDER [CTEST_OPTION...]
-run_tests() { ctest --test-dir "$1" --output-on-failure --no-tests=error "${@:2}"; }
+run_tests() { ctest --test-dir "$1" --output-on-failure --no-tests=error -j 2 "${@:2}"; }

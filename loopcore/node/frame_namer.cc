@@ -63,7 +63,11 @@ std::vector<segment::ScriptFrame> FrameNamer::name(const WalkedStack& stack) {
 
 std::vector<Site> FrameNamer::sites_of(const WalkedStack& stack, bool& is_in_callee) {
   std::vector<Site> sites;
-  const auto add = [&sites](const std::vector<Site>& more) { sites.insert(sites.end(), more.begin(), more.end()); };
+  inlined_.clear();
+  const auto add = [&](const std::vector<Site>& more) {
+    sites.insert(sites.end(), more.begin(), more.end());
+    for (std::size_t index = 0; index + 1 < more.size(); ++index) inlined_.push_back(more[index].shared);
+  };
   for (const WalkedFrame& frame : std::span(stack.frames).first(stack.count)) {
     const auto is_its_own = [&](std::uintptr_t pc) {
       return code_.is_compiled(pc) && !compiled(pc, frame).empty() && compiled(pc, frame).back().shared == frame.shared;

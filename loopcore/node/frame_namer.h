@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 
@@ -19,6 +20,8 @@ class FrameNamer {
 
   /// The innermost first. Empty if one cannot be read, since its caller would seem to have been running.
   std::vector<segment::ScriptFrame> name(const WalkedStack& stack);
+  /// Whether the last stack that it named had this function inlined.
+  [[nodiscard]] bool was_inlined(Tagged shared) const { return std::ranges::count(inlined_, shared) > 0; }
   void forget();
 
  private:
@@ -41,6 +44,7 @@ class FrameNamer {
   SourceMaps& source_maps_;
   const std::atomic<std::uint32_t>& gc_epoch_;
   std::uint32_t epoch_of_cache_ = 0;
+  std::vector<Tagged> inlined_;
   LineIndex lines_;
   std::map<std::pair<std::uintptr_t, Tagged>, std::vector<Site>> compiled_;
   std::map<std::pair<Tagged, std::int64_t>, Site> interpreted_;

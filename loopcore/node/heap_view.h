@@ -65,6 +65,8 @@ class HeapView {
   /// Empty unless it is a context, and is not the global one.
   std::optional<Scope> scope(Tagged context);
   std::optional<Scope> outer(const Scope& inner) { return scope(field(inner.context, 3)); }
+  /// It is a whole file's.
+  bool is_outermost(const Scope& scope) { return !is_object(field(field(scope.context, 3), 3)); }
   Tagged variable(const Scope& scope, std::size_t index);
   bool is_parameter(const Scope& scope, std::size_t index);
 

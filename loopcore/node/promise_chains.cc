@@ -20,6 +20,7 @@ std::optional<PromiseChains> PromiseChains::calibrate(v8::Isolate* isolate, cons
     if (!call || call->function != waiter || call->result != result || call->arguments != 1 ||
         view->field(call->saved, kFirstElement) != promise)
       continue;
+    if (&v8::microtask_queue != nullptr) chains.queue_ = v8::microtask_queue(v8::current_context(isolate));
     chains.find_running_field(isolate, undefined);
     return chains;
   }
@@ -72,6 +73,20 @@ std::optional<PromiseChains::Reaction> PromiseChains::reaction(HeapView& heap, T
 std::optional<PromiseChains::Reaction> PromiseChains::first_reaction(HeapView& heap, Tagged promise) const {
   if (heap.type_of(promise) == v8::capability_type) promise = heap.field(promise, 1);
   return heap.type_of(promise) == v8::promise_type ? reaction(heap, heap.field(promise, 3)) : std::nullopt;
+}
+
+/// The queue is a ring, which it describes after its first word.
+Tagged PromiseChains::queued_follower(HeapView& heap, Tagged promise) const {
+  constexpr std::uintptr_t kMostTasks = 64;
+  if (heap.type_of(promise) == v8::capability_type) promise = heap.field(promise, 1);
+  const auto word = [&](std::size_t index) { return heap.word_at(queue_ + index * kWord); };
+  const auto [size, capacity, start, ring] = std::array{word(1), word(2), word(3), word(4)};
+  for (std::uintptr_t index = 0; index < std::min({size, capacity, kMostTasks}); ++index) {
+    const Tagged task = heap.value_at(ring + (start + index) % capacity * kWord);
+    if (heap.type_of(task) == v8::kFollowTaskType && heap.field(task, reaction_to_handler_) == promise)
+      return heap.field(task, reaction_to_handler_ - 1);
+  }
+  return 0;
 }
 
 std::optional<PromiseChains::AsyncCall> PromiseChains::async_call(HeapView& heap, Tagged value) const {

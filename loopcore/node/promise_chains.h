@@ -35,6 +35,8 @@ class PromiseChains {
   std::optional<Reaction> running(HeapView& heap) const;
   std::optional<Reaction> reaction(HeapView& heap, Tagged value) const;
   std::optional<Reaction> first_reaction(HeapView& heap, Tagged promise) const;
+  /// A promise that was resolved with this one starts to react to it only in a microtask of its own. This finds that.
+  Tagged queued_follower(HeapView& heap, Tagged promise) const;
   std::optional<AsyncCall> async_call(HeapView& heap, Tagged value) const;
   /// The promise or async call that a function of V8's own settles or resumes, such as `resolve`.
   Tagged target_of(HeapView& heap, Tagged function) const;
@@ -45,6 +47,7 @@ class PromiseChains {
 
   std::size_t reaction_to_handler_ = 0;  ///< The index of a word.
   int async_call_type_ = 0;
+  std::uintptr_t queue_ = 0;
   /// An address in the isolate. It is known once the first microtask has run.
   std::shared_ptr<std::atomic<std::uintptr_t>> running_field_ = std::make_shared<std::atomic<std::uintptr_t>>();
 };

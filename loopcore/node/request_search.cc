@@ -26,7 +26,30 @@ void RequestSearch::run(WalkedStack& stack, ServedRequest& found) {
   search_leads();
   if (is_contradicted_ || (!is_handed_over && known_.requests.is_answered(heap_, named_, holders_.view()))) return;
   known_.requests.describe(heap_, named_, holders_.view(), found);
+  search_spilled(stack, found);
   if (heap_.is_spent()) found.url.cut(0);
+}
+
+/// A function that was inlined has no frame to say what it has captured, but V8 keeps it among the slots of the frame
+/// that it is in. Those also hold what earlier calls have left, so only its being in the stack makes one count.
+void RequestSearch::search_spilled(const WalkedStack& stack, ServedRequest& found) {
+  constexpr std::size_t kMostSlots = 48;
+  for (std::size_t index = 0; index < std::min(inner_frames_, stack.depth); ++index) {
+    const std::uintptr_t pointer = stack.pointers[index];
+    const std::uintptr_t bottom = index > 0 ? stack.pointers[index - 1] + 2 * kWord : stack.top;
+    for (std::uintptr_t slot = pointer - 4 * kWord;
+         stack.is_compiled[index] && slot >= bottom && pointer - slot < kMostSlots * kWord; slot -= kWord) {
+      const Tagged function = heap_.value_at(slot);
+      if (heap_.context_of(function) == 0) continue;
+      leads_.count = 0;
+      add_lead(function);
+      search_leads();
+      if (!std::exchange(is_contradicted_, false)) continue;
+      if (found.suspect_count == found.suspects.size()) return found.url.cut(0);
+      found.suspects[found.suspect_count++] = heap_.shared_of(function);
+      contexts_.count = 0;
+    }
+  }
 }
 
 bool RequestSearch::search_frames(const WalkedStack& stack) {
@@ -38,6 +61,7 @@ bool RequestSearch::search_frames(const WalkedStack& stack) {
     const Tagged function = heap_.word_at(pointer - 2 * kWord);
     // Of a recursion, the innermost call will do.
     if (std::exchange(callee, function) == function) continue;
+    if (takes_leads_) inner_frames_ = index + 1;
     const std::size_t with_receiver = std::max<Tagged>(heap_.word_at(pointer - 3 * kWord), 1);
     const bool has_met = look_at_call(heap_.value_at(pointer - kWord), heap_.value_at(pointer + 2 * kWord),
                                       pointer + 3 * kWord, with_receiver - 1, Role::kNames);
@@ -70,10 +94,13 @@ bool RequestSearch::look_at_scopes(Tagged context, Role role) {
   auto scope = heap_.scope(context);
   for (int depth = 0; scope && depth < kMostScopes && !has_met; ++depth, scope = heap_.outer(*scope)) {
     if (!contexts_.add(scope->context) && role == Role::kContradicts) break;
-    const bool takes_all = role == Role::kContradicts && scope->count <= kSmallScope && heap_.outer(*scope);
+    const bool is_small = scope->count <= kSmallScope && !heap_.is_outermost(*scope);
     for (std::size_t index = 0; index < scope->count; ++index) {
-      if (takes_all || heap_.is_parameter(*scope, index))
-        has_met |= look_at(heap_.variable(*scope, index), heap_.variable(*scope, index + 1), role);
+      const bool is_parameter = heap_.is_parameter(*scope, index);
+      const Tagged value = is_parameter || is_small ? heap_.variable(*scope, index) : 0;
+      // A minifier turns the parameter that holds a render into a variable.
+      if (is_parameter || role == Role::kContradicts || known_.tasks_of_render.from(value, heap_) != 0)
+        has_met |= look_at(value, heap_.variable(*scope, index + 1), role);
     }
   }
   return has_met;
@@ -94,12 +121,34 @@ bool RequestSearch::look_at(Tagged value, Tagged following, Role role, int depth
   if (has_met && named_.identity == 0 && role == Role::kNames) named_ = request;
   is_contradicted_ |= has_met && request.identity != named_.identity;
   for (const ValuePath& path : known_.requests.inwards()) {
-    if (request.identity == 0 && depth < 2) has_met |= look_at(path.from(value, heap_), 0, role, depth + 1);
+    if (request.identity == 0 && depth < 3) has_met |= look_at(path.from(value, heap_), 0, role, depth + 1);
   }
-  if (has_met) holders_.add(value);
+  if (has_met && !is_contradicted_) holders_.add(value);
+  if (!has_met && depth == 0 && known_.tasks_of_render.from(value, heap_) != 0) return look_at_render(value, role);
   if (const Tagged resolver = takes_lead && !has_met ? known_.resolver_of_job.from(value, heap_) : 0)
     add_lead(resolver);
   return has_met;
+}
+
+/// React renders a page in tasks of its own, which nothing awaits. But each render is one request's, and is given a
+/// handler of errors that was made for that request.
+// NOLINTNEXTLINE(misc-no-recursion): look_at() calls it only at depth 0
+bool RequestSearch::look_at_render(Tagged render, Role role) {
+  Values<12> functions;
+  functions.add(known_.error_handler_of_render.from(render, heap_));
+  for (std::size_t next = 0; next < functions.count; ++next) {
+    auto scope = heap_.scope(heap_.context_of(functions.all[next]));
+    for (int depth = 0; scope && depth < kMostScopes && !heap_.is_outermost(*scope);
+         ++depth, scope = heap_.outer(*scope)) {
+      for (std::size_t index = 0; index < scope->count; ++index) {
+        const Tagged value = heap_.is_parameter(*scope, index) ? heap_.variable(*scope, index) : 0;
+        if (heap_.context_of(value) != 0) functions.add(value);
+        if (look_at(value, 0, role, 1) || look_at(known_.response_of_render.from(value, heap_), 0, role, 1))
+          return true;
+      }
+    }
+  }
+  return false;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): steps_left_ bounds it
@@ -117,8 +166,8 @@ void RequestSearch::follow(Tagged link, Role role, WalkedStack* callers) {
       continue;
     }
     auto reaction = promises.first_reaction(heap_, link);
-    if (reaction && !is_object(reaction->next)) {
-      link = pass(*reaction, role);
+    if (!reaction || !is_object(reaction->next)) {
+      link = reaction ? pass(*reaction, role) : promises.queued_follower(heap_, link);
       continue;
     }
     // All who wait must agree, and there is no one caller.

@@ -11,6 +11,7 @@ struct RequestKnowledge {
   std::optional<PromiseChains> promises;
   HttpRequests requests{};
   ValuePath resolver_of_job{".resolve"};
+  ValuePath tasks_of_render{".pingedTasks"}, error_handler_of_render{".onError"}, response_of_render{".res"};
   mutable KnownKeys keys{};
 };
 
@@ -53,6 +54,7 @@ class RequestSearch {
   bool look_at(Tagged value, Tagged following, Role role, int depth = 0);
   bool look_at_call(Tagged context, Tagged receiver, std::uintptr_t first_argument, std::size_t count, Role role);
   bool look_at_scopes(Tagged context, Role role);
+  bool look_at_render(Tagged render, Role role);
 
   /// True if Node is handing the request over.
   bool search_frames(const WalkedStack& stack);
@@ -62,6 +64,7 @@ class RequestSearch {
   [[nodiscard]] bool goes_on_with_result(Tagged handler);
   void add_lead(Tagged lead);
   void search_leads();
+  void search_spilled(const WalkedStack& stack, ServedRequest& found);
 
   HeapView heap_;
   const HeapReader& reader_;
@@ -74,6 +77,7 @@ class RequestSearch {
   /// Functions, their contexts and promises that the inner functions have, which may lead to another request.
   Values<128> leads_;
   bool takes_leads_ = true;
+  std::size_t inner_frames_ = 0;  ///< Up to the first that has the request.
 };
 
 }  // namespace loopcore::node

@@ -31,7 +31,13 @@ class ScriptSampler::Frames final : public HostFrames {
   [[nodiscard]] std::uintptr_t native_until() const override { return stack_.exit_frame; }
 
   void send(const Outbox& outbox, const segment::SampleHeader& header) override {
-    shared_->send(outbox, header, named_frames(outbox.connection), request_.text());
+    const auto frames = named_frames(outbox.connection);
+    const auto may_have_run = [&](Tagged shared) {
+      return frames.empty() || shared_->namer.value().was_inlined(shared);
+    };
+    const bool is_certain =
+        std::ranges::none_of(std::span(request_.suspects).first(request_.suspect_count), may_have_run);
+    shared_->send(outbox, header, frames, is_certain ? request_.text() : segment::RequestText{});
   }
 
  private:

@@ -10,6 +10,9 @@ struct ServedRequest {
   UnitText<sizeof segment::RequestText::path> url;
   RouteText route;
   UnitText<sizeof segment::RequestText::traceparent> traceparent;
+  /// What functions of other requests share. If one of them was running, inlined, the request is not certain after all.
+  std::array<Tagged, 8> suspects;
+  std::size_t suspect_count = 0;
 
   /// It leaves out the query.
   [[nodiscard]] segment::RequestText text() const;
@@ -36,7 +39,7 @@ class HttpRequests {
  private:
   void read_trace(HeapView& heap, const HttpRequest& request, ServedRequest& into) const;
 
-  std::array<ValuePath, 4> inwards_{{{".request"}, {".req"}, {".raw"}, {"._req"}}};
+  std::array<ValuePath, 5> inwards_{{{".request"}, {".req"}, {".raw"}, {"._req"}, {"._res"}}};
   struct {
     ValuePath raw_headers{".rawHeaders"}, version{".httpVersionMajor"}, method{".method"};
     ValuePath first_url{"@#firstUrl"}, url{".url"};

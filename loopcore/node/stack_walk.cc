@@ -65,6 +65,7 @@ void WalkedStack::walk(const segment::NativeStack& thread, const HeapReader& hea
   std::uintptr_t pointer = exit_frame != 0 ? exit_frame : thread.registers[platform::kFramePointer];
   std::uintptr_t pc = exit_frame != 0 ? 0 : thread.pc;
   if (pointer < thread.registers[platform::kStackPointer]) return;
+  top = exit_frame != 0 ? exit_frame : thread.registers[platform::kStackPointer];
   StackWindow window;
   for (std::size_t step = 0; step < kMostSteps; ++step) {
     std::optional<FrameSlots> slots = window.frame_at(pointer);
@@ -82,6 +83,7 @@ void WalkedStack::walk(const segment::NativeStack& thread, const HeapReader& hea
       // The interpreter saves its place in the frame only when it calls.
       const bool is_in_register = is_innermost && thread.registers[platform::kV8Bytecode] == slots->bytecode;
       if (count == 0) frames_inside = step;
+      is_compiled[depth] = code.is_compiled(pc) || has_called_out;
       if (pushed >= 3 * kWord) pointers[depth++] = pointer;
       const std::int64_t offset = is_in_register
                                       ? static_cast<std::int64_t>(thread.registers[platform::kV8BytecodeOffset])
@@ -102,7 +104,6 @@ bool WalkedStack::repeats(const WalkedStack& earlier) const {
 
 /// True if one leads to any code of V8's.
 bool WalkedStack::find_return_addresses(const segment::NativeStack& thread, const CodeRanges& code) {
-  const std::uintptr_t top = thread.registers[platform::kStackPointer];
   std::array<std::uintptr_t, 32> words{platform::link_register(thread.registers)};
   read_own_memory(top, &words[1], std::min(thread.registers[platform::kFramePointer] - top, sizeof words - kWord));
   std::size_t found = 0;

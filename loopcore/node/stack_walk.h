@@ -4,6 +4,7 @@
 // scavenge cannot move, so that the frames can be described later.
 
 #include <array>
+#include <bitset>
 
 #include "loopcore/node/heap_reader.h"
 #include "loopcore/segment/samples.h"
@@ -65,7 +66,9 @@ struct WalkedStack {
   std::size_t count = 0;
   /// Of every frame on the stack that has its arguments, also of those that `frames` has no room for.
   std::array<std::uintptr_t, kMostSteps> pointers;
+  std::bitset<kMostSteps> is_compiled;
   std::size_t depth = 0;
+  std::uintptr_t top = 0;  ///< The stack pointer, or the exit frame.
 
   std::uintptr_t exit_frame = 0;
   Tagged exit_callee = 0;  ///< What was called through that, if the frame says.

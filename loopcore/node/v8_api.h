@@ -43,6 +43,7 @@ bool is_running_microtasks(Isolate*) asm("_ZN2v815MicrotasksScope19IsRunningMicr
 void enqueue_microtask(Isolate*, void (*run)(void* data), void* data) asm("_ZN2v87Isolate16EnqueueMicrotaskEPFvPvES1_");
 
 napi_value current_context(Isolate*) asm("_ZN2v87Isolate17GetCurrentContextEv");
+__attribute__((weak)) std::uintptr_t microtask_queue(napi_value context) asm("_ZN2v87Context17GetMicrotaskQueueEv");
 /// Null if it fails. Zeros make a function that is no constructor and may have side effects.
 using NewFunction = napi_value(napi_value context, void (*body)(const void* call), napi_value data, int length,
                                int construction, int side_effects);
@@ -91,6 +92,7 @@ inline constexpr int kOddballType = 131;
 inline constexpr int kFulfillTaskType = 132;
 inline constexpr int kRejectTaskType = 133;
 inline constexpr int kCallbackTaskType = 135;
+inline constexpr int kFollowTaskType = 136;
 
 inline constexpr int kInterned = 1;
 napi_value new_string(Isolate*, const char* text, int kind,

@@ -6,7 +6,7 @@ find_program(NODE node REQUIRED)
 function(loopscope_e2e name)
   add_test(NAME e2e.${name} COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.test.js)
   set_tests_properties(e2e.${name} PROPERTIES
-    ENVIRONMENT LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR} LABELS "e2e;${ARGN}" TIMEOUT 300)
+    ENVIRONMENT LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR} LABELS "e2e;${ARGN}" TIMEOUT 300 RUN_SERIAL ON)
 endfunction()
 
 loopscope_e2e(smoke node versions)
@@ -55,6 +55,12 @@ loopscope_e2e(status agent)
 loopscope_e2e(conventions)
 loopscope_e2e(docs)
 
+# The others measure time, and two would disturb each other. These mostly wait, and may run beside one another.
+foreach(name bad-input conventions dashboards descendants docs loading requests routes service sidecar smoke status traces
+    unseen)
+  set_tests_properties(e2e.${name} PROPERTIES RUN_SERIAL OFF)
+endforeach()
+
 add_test(NAME e2e.docs.api COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/docs.test.js docs/api.md)
 set_tests_properties(e2e.docs.api PROPERTIES
   ENVIRONMENT LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR} LABELS "e2e;grpcurl" TIMEOUT 300)
@@ -66,7 +72,7 @@ set_tests_properties(e2e.soak PROPERTIES TIMEOUT 1500)
 foreach(name harmless durability shares routes history)
   add_test(NAME e2e.${name}.long COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.test.js)
   set_tests_properties(e2e.${name}.long PROPERTIES
-    ENVIRONMENT "LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR};LOOPSCOPE_TEST_LONG=1" LABELS "e2e;long" TIMEOUT 900)
+    ENVIRONMENT "LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR};LOOPSCOPE_TEST_LONG=1" LABELS "e2e;long" TIMEOUT 900 RUN_SERIAL ON)
 endforeach()
 set_tests_properties(e2e.routes.long PROPERTIES TIMEOUT 4000)
 set_property(TEST e2e.harmless.long e2e.shares.long APPEND PROPERTY LABELS node)

@@ -36,10 +36,10 @@ function sender(t, port, usesHttp2) {
     });
 }
 
-/** `templateOf` gives a route's template by its name. Only those that `isFollowed` must be named. */
+/** `templateOf` gives a route's template by its name. */
 async function assertRoutesUnderLoad(t, agent, port, options = {}) {
   const { usesHttp2, method = 'POST', templateOf = (name) => `/shops/:shop/${name}/:id` } = options;
-  const { isFollowed = (route) => route.isFollowed } = options;
+  const { leastNamed = 0.95 } = options;
   const send = sender(t, port, usesHttp2);
   let isOver = false;
   const clients = Array.from({ length: IN_FLIGHT }, async (_, client) => {
@@ -64,12 +64,14 @@ async function assertRoutesUnderLoad(t, agent, port, options = {}) {
     seconds[name].all += sample.seconds;
     if (sample.route) seconds[name].named += sample.seconds;
   }
-  const followed = routes.filter(isFollowed).map(({ name }) => seconds[name] ?? { all: 0, named: 0 });
+  const followed = routes
+    .filter(({ isFollowed }) => isFollowed)
+    .map(({ name }) => seconds[name] ?? { all: 0, named: 0 });
   const sum = (key) => followed.reduce((total, each) => total + each[key], 0);
   const shares = Object.entries(seconds).map(([name, { all, named }]) => `${name} ${Math.round((named / all) * 100)}%`);
   t.diagnostic(`${((sum('named') / sum('all')) * 100).toFixed(1)}% named: ${shares.sort().join(', ')}`);
-  assert.ok(sum('named') >= 0.95 * sum('all') && sum('all') > 0, shares.join(', '));
-  assert.match(text, /^loopscope_route_busy_seconds_total\{/m);
+  assert.ok(sum('named') >= leastNamed * sum('all') && sum('all') > 0, shares.join(', '));
+  if (leastNamed > 0) assert.match(text, /^loopscope_route_busy_seconds_total\{/m);
   assert.doesNotMatch(text + JSON.stringify(agent.pyroscope.samples), /SECRET|\/shops\/s\d/);
 }
 
