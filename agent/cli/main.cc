@@ -90,7 +90,7 @@ void add_diagnosis(CLI::App& command, const std::string& state_fallback, Diagnos
   add_duration(command, "--retain", "Forget incidents and the profile after this long [30d]", options.retention.age);
   add_setting(command, "--retain-size", "SIZE", "Keep the incidents under this size [64MB]",
               [&options](const std::string& text) { options.retention.bytes = parse_size(text); });
-  add_setting(command, "--retain-profile-size", "SIZE", "Keep the profile under this size [64MB]",
+  add_setting(command, "--retain-profile-size", "SIZE", "Keep the profile under this size [48MB]",
               [&options](const std::string& text) { options.retention.profile_bytes = parse_size(text); });
   add_flag(command, "--no-profile", "Sample only long iterations, and keep no profile", options.skips_profile);
   add_text(command, "--pyroscope-url", "URL", "Push the profile to this Pyroscope [none]", options.pyroscope_url);

@@ -6,12 +6,17 @@ namespace loopscope {
 
 ProfileStore::ProfileStore(const std::filesystem::path& folder, Retention retention,
                            std::function<void(const std::string&)> complain)
-    : retention_(retention), complain_(std::move(complain)), database_(open(folder)) {}
+    : retention_(retention), complain_(std::move(complain)), database_(open(folder)) {
+  try {
+    if (unusable_.empty()) reading_ = ProfileDatabase::open_for_reading(folder);
+  } catch (const std::exception&) {
+    // Readers then share the writer's connection.
+  }
+}
 
 ProfileDatabase ProfileStore::open(const std::filesystem::path& folder) try {
   ProfileDatabase database = ProfileDatabase::open_for_writing(folder);
   database.add({}, retention_);
-  reading_ = ProfileDatabase::open_for_reading(folder);
   return database;
 } catch (const std::exception& error) {
   unusable_ = wording::valid_utf8(error.what());

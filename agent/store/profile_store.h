@@ -37,11 +37,12 @@ class ProfileStore {
   std::string unusable_;
   std::string failing_;
   std::uint64_t unwritten_ = 0;
-  /// A connection of their own, so that a long query holds up no write. None for a store in memory.
-  std::optional<ProfileDatabase> reading_;
-  std::mutex reading_mutex_;
   std::mutex database_mutex_;
   ProfileDatabase database_;
+  /// A connection of their own, so that a long query holds up no write. None for a store in memory. It closes first,
+  /// since only a writer that is the last leaves all in the one file.
+  std::optional<ProfileDatabase> reading_;
+  std::mutex reading_mutex_;
   SampleBatches batches_{kWriteEvery, std::bind_front(&ProfileStore::write, this)};
 };
 

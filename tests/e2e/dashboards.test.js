@@ -79,8 +79,8 @@ test('every query returns data about real faults, and every TraceQL query uses w
     process: '0',
     loop: 'main',
     __rate_interval: '5m',
-    'labels.service_name': '@acme/shop.eu',
-    'labels.route': '/orders/:id',
+    '__field.labels.service_name': '@acme/shop.eu',
+    '__field.labels.route': '/orders/:id',
   };
   for (const { title, targets: own } of panels.filter(({ type }) => type !== 'table')) {
     const results = await Promise.all(own.map(({ expr }) => prometheus.query(fillIn(expr, values))));

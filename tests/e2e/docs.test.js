@@ -50,6 +50,7 @@ const outcomes = [
   [/^loopscope incidents/, 'repeated', /^(?<id>\w{12}) .* checkout /m],
   [/^loopscope show .*--folded/, 'ends', /;checkout .* \d+$/m],
   [/^loopscope show/, 'ends', /checkout .* kept the CPU busy/],
+  [/^loopscope profile --since/, 'repeated', /FUNCTION[^]*checkout|Against/],
   [/^loopscope profile/, 'ends', /ITSELF[^]*checkout/],
   [/^loopscope record/, 'ends', /wrote [1-9]/],
   [/^npm pack/, 'ends', /^loopscope-.*\.tgz/m],

@@ -127,18 +127,31 @@ test('with its stderr full, the agent still answers and ends on SIGTERM', async 
   assert.equal(agent.status, 0);
 });
 
-for (const written of ['store-format-1', 'store-of-0.1.0', 'store-format-2'])
+/** Later releases may add fields. */
+const known = (actual, like) =>
+  typeof like !== 'object'
+    ? actual
+    : Array.isArray(like)
+      ? actual.map((each, at) => known(each, like[at]))
+      : Object.fromEntries(Object.keys(like).map((key) => [key, known(actual[key], like[key])]));
+
+test('a stored profile opens whole, with and without an agent', async (t) => {
+  const state = newFolder();
+  fs.copyFileSync(fixture('store-format-3/profiles.db'), `${state}/profiles.db`);
+  const expected = JSON.parse(fs.readFileSync(fixture('store-format-3/profile.json'), 'utf8'));
+  const span = ['--since', '2026-12-31T00:00Z', '--until', '2027-01-03T00:00Z'];
+  const read = async (...source) =>
+    JSON.parse((await complete([loopscope, 'profile', '--json', ...span, ...source])).stdout);
+  assert.deepEqual(known(await read('--state-dir', state), expected), expected);
+  const agent = await startAgent(t, { flags: ['--state-dir', state, '--retain', '7000d'] });
+  assert.deepEqual(known(await read('--dir', agent.dir), expected), expected);
+});
+
+for (const written of ['store-format-1', 'store-of-0.1.0', 'store-format-2', 'store-format-3'])
   test(`${written} opens whole, for reading and for writing`, async (t) => {
     const state = newFolder();
     fs.copyFileSync(fixture(`${written}/incidents.db`), `${state}/incidents.db`);
     const expected = JSON.parse(fs.readFileSync(fixture(`${written}/incidents.json`), 'utf8'));
-    // Later releases may add fields.
-    const known = (actual, like) =>
-      typeof like !== 'object'
-        ? actual
-        : Array.isArray(like)
-          ? actual.map((each, at) => known(each, like[at]))
-          : Object.fromEntries(Object.keys(like).map((key) => [key, known(actual[key], like[key])]));
     assert.deepEqual(known(await stored('--state-dir', state), expected), expected);
 
     const agent = await startAgent(t, { flags: ['--state-dir', state, '--retain', '7000d'] });

@@ -7,6 +7,7 @@ const { get, startAgent } = require('./support/agent');
 const { near } = require('./support/checks');
 const { build, nodeCase, root } = require('./support/processes');
 const { startBackend } = require('./support/otlp');
+const { startPyroscope } = require('./support/pyroscope');
 const { assertPromtoolClean } = require('./support/prometheus');
 
 test('forever: blocked and busy time grow during the block, and the stall is counted at death', async (t) => {
@@ -42,10 +43,14 @@ test('two scrapers, on IPv4 and IPv6, see the same counts', async (t) => {
 });
 
 test('the scrape is clean, small, and as docs/metrics.md describes it', async (t) => {
-  const agent = await startAgent(t, { env: { OTEL_EXPORTER_OTLP_ENDPOINT: (await startBackend(t, 'http')).url } });
+  const agent = await startAgent(t, {
+    env: { OTEL_EXPORTER_OTLP_ENDPOINT: (await startBackend(t, 'http')).url },
+    flags: ['--pyroscope-url', (await startPyroscope(t)).url],
+  });
+  await (await agent.watchObedient()).order('route 200');
   await agent.watch(nodeCase('queues', 'stuck_writes')).says('ready');
   await agent.watch([`${build}/examples/echo_server`]).says('port');
-  const scrape = await agent.scrapeWhen((now) => now.one('agent_loops') === 2);
+  const scrape = await agent.scrapeWhen((now) => now.one('agent_loops') === 3 && now.one('route_stalls_total'));
   await assertPromtoolClean(scrape.text);
   assert.equal(scrape.all('stalls_total', { service_name: 'queues' }).length, 10);
   assert.ok(scrape.series.filter(({ labels }) => labels.service_name === 'queues').length <= 400);

@@ -22,7 +22,7 @@ async function profileOf(t, agent, stacks, ...flags) {
 }
 
 test("a saturated loop's shares are those that it measured of itself, a native call's too", async (t) => {
-  const agent = await startAgent(t, { flags: ['--stall-threshold', '25ms'] }); // Which samples every 5 ms.
+  const agent = await startAgent(t, { flags: ['--stall-threshold', '25ms', '--no-profile'] }); // Which samples every 5 ms.
   const app = agent.watch(nodeCase('saturated'));
   await app.says('ready');
   const [found] = JSON.parse(await profileOf(t, agent, 2500, '--json')).profiles;

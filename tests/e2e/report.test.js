@@ -150,7 +150,7 @@ test('a profile is a flame graph', async (t) => {
   const width = async (locator) => (await locator.boundingBox()).width;
   near(
     (await width(page.locator('.flame button', { hasText: /^rank / }))) / (await width(page.locator('.flame'))),
-    inRank.reduce((sum, { samples }) => sum + samples, 0) / profile.samples,
+    inRank.reduce((sum, { seconds }) => sum + seconds, 0) / profile.seconds,
     0.01,
   );
 });

@@ -24,7 +24,7 @@ const { formatRegistry, VARIABLE_REGEX } = require(bundle);
 
 function fillIn(text, values) {
   return text.replace(VARIABLE_REGEX, (_all, bare, _old, _oldFormat, braced, path, format = 'glob') =>
-    formatRegistry.get(format).formatter(values[path ?? bare ?? braced] ?? assert.fail(text), [], {}),
+    formatRegistry.get(format).formatter(values[bare ?? braced + path] ?? assert.fail(text), [], {}),
   );
 }
 
