@@ -13,14 +13,16 @@ namespace {
 
 std::string plain(const std::string& text) { return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text)); }
 
-/// "15m", "15m ago", "-15m" and "now-15m".
+/// "15m", "15 minutes ago", "-1w" and "now-15m".
 std::optional<Nanos> how_long_ago(const std::string& text) try {
   std::smatch match;
   const std::string lower = plain(text);
   if (lower == "now") return 0ns;
   if (!std::regex_match(lower, match, std::regex(R"((?:(?:now)? *- *)?(\d[^:]*?[a-z])(?: +ago)?)")))
     return std::nullopt;
-  return parse_duration(match.str(1));
+  const std::string length =
+      std::regex_replace(match.str(1), std::regex(" *([smhdw])(ec(ond)?|in(ute)?|our|r|ay|eek)s?"), "$1");
+  return length.ends_with('w') ? 7 * parse_duration(length.substr(0, length.size() - 1) + 'd') : parse_duration(length);
 } catch (const std::invalid_argument&) {
   return std::nullopt;
 }
@@ -38,6 +40,13 @@ WallTime within_range(absl::Time time, const std::string& text) {
 
 }  // namespace
 
+/// The C library's, which prints the times too, and unlike Abseil's own knows a TZ such as JST-9.
+absl::TimeZone Moments::local_zone() {
+  absl::TimeZone zone;
+  absl::LoadTimeZone("libc:localtime", &zone);
+  return zone;
+}
+
 WallTime Moments::parse(const std::string& text, bool is_end, std::optional<WallTime> after) const {
   constexpr std::size_t kLongest = 64;
   if (text.size() > kLongest) throw not_a_time(text.substr(0, kLongest));
@@ -47,7 +56,7 @@ WallTime Moments::parse(const std::string& text, bool is_end, std::optional<Wall
       R"((today|yesterday|\d{4}-\d\d?-\d\d?)?(?:(?:^|[t ] *))"
       R"((\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,]\d+)?)?)? *([ap]m)? *(z|utc|[-+]\d\d(?::?\d\d)?)?)?)");
   std::smatch match;
-  const std::string lower = plain(text);
+  const std::string lower = std::regex_replace(plain(text), std::regex("^(.+?) +(today|yesterday)$"), "$2 $1");
   if (lower.empty() || !std::regex_match(lower, match, kForm)) throw not_a_time(text);
   const auto number = [&](Part part) { return match[part].matched ? std::stoi(match.str(part)) : 0; };
   const bool has_half = match[kHalfOfDay].matched;
@@ -84,6 +93,7 @@ TimeSpan Moments::span(const std::string& since, const std::string& until) const
   TimeSpan span;
   if (!since.empty()) span.since = parse(since, false, std::nullopt);
   if (!until.empty()) span.until = parse(until, true, span.since);
+  if (span.since && span.since == span.until) *span.until += 1min;
   if (span.since && *span.since > now_ + 1min) throw std::invalid_argument(fmt::format("{:?} is in the future", since));
   if (span.since && span.until && *span.until < *span.since)
     throw std::invalid_argument(fmt::format("the span from {:?} to {:?} ends before it begins", since, until));
@@ -94,6 +104,7 @@ TimeSpan Moments::earlier_span(const std::string& text, WallTime since) const {
   const std::pair<std::string, std::string> ends = absl::StrSplit(text, absl::MaxSplits("..", 1));
   if (const auto shift = ends.second.empty() ? how_long_ago(ends.first) : std::nullopt)
     return {since - *shift, std::nullopt};
+  if (plain(text) == "yesterday") return {since - 24h, std::nullopt};
   if (ends.first.empty()) throw not_a_time(text);
   // A time of day is the last before the span, so the same time means the day before.
   const bool is_from_now = plain(ends.first).find("day") != std::string::npos || how_long_ago(ends.first);

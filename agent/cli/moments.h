@@ -19,7 +19,7 @@ struct TimeSpan {
 /// Reads "15m", "03:05", "3am", "yesterday 03:05", "2027-03-14", "2027-03-14 03:05" and RFC 3339.
 class Moments {
  public:
-  explicit Moments(WallTime now = std::chrono::system_clock::now(), absl::TimeZone zone = absl::LocalTimeZone())
+  explicit Moments(WallTime now = std::chrono::system_clock::now(), absl::TimeZone zone = local_zone())
       : now_(now), zone_(zone) {}
 
   /// Either may be empty. A time of day alone is the latest that has been or, for `until`, the first after `since`. A
@@ -30,6 +30,7 @@ class Moments {
   [[nodiscard]] WallTime now() const { return now_; }
 
  private:
+  static absl::TimeZone local_zone();
   /// `after` is the start of the span that it ends, if it ends one that has a start.
   [[nodiscard]] WallTime parse(const std::string& text, bool is_end, std::optional<WallTime> after) const;
 

@@ -19,6 +19,8 @@ v1::GetProfileRequest request_for(const ProfileOptions& options) try {
   const Moments moments;
   auto [since, until] = moments.span(options.span.since, options.span.until);
   if (since && until && options.length) throw std::invalid_argument("give only two of --since, --until and --for");
+  if (!since && !until && options.length)
+    throw std::invalid_argument("--route, --against and --state-dir read the store, so --for needs --since or --until");
   if (since && options.length) until = *since + *options.length;
   if (!since) since = until.value_or(moments.now()) - options.length.value_or(15min);
 

@@ -42,9 +42,17 @@ function busyCards({ routes, lines, functions, stacks, seconds, seconds_without_
   const grown = functions
     .filter((entry) => growth(entry) > 0 && (entry.frame?.is_own || entry.self_seconds * 2 > entry.seconds))
     .sort((one, other) => growth(other) - growth(one));
+  const unrouted = routes.reduce((rest, route) => rest - route.seconds, seconds);
   const withFrames = stacks.flatMap((each) => each.stacks).filter(({ frames }) => frames.length > 0);
   return [
-    rankingCard('Heaviest routes', routes, seconds, ({ method, route }) => `${method} ${route}`),
+    rankingCard(
+      'Heaviest routes',
+      routes.length > 0 && unrouted >= 0.001
+        ? [...routes.slice(0, ROWS_SHOWN - 1), { method: '', route: '(no route)', seconds: unrouted }]
+        : routes,
+      seconds,
+      ({ method, route }) => `${method} ${route}`,
+    ),
     against && rankingCard('Functions that have grown', grown, seconds, nameOf),
     rankingCard('Heaviest lines', lines, seconds, nameOf),
     withFrames.length > 0 &&

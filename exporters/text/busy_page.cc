@@ -13,6 +13,7 @@ using namespace wording;
 
 constexpr std::size_t kRowsShown = 12;
 constexpr std::size_t kRowsInAReport = 3;
+constexpr double kSamplesASecond = 19;
 
 std::string name_of_row(const v1::RouteTime& route) { return printable(route.method() + ' ' + route.route()); }
 std::string name_of_row(const v1::FunctionTime& function) { return place(function.frame()); }
@@ -71,7 +72,11 @@ std::string heaviest(const google::protobuf::RepeatedPtrField<Entry>& all, std::
 
 template <class Entry>
 std::string growth_table(const google::protobuf::RepeatedPtrField<Entry>& all, const char* title, auto is_shown) {
-  const auto growth = [&](const Entry& it) { return is_shown(it) ? it.seconds() - it.earlier_seconds() : 0.0; };
+  const auto growth = [&](const Entry& it) {
+    // Less than twice what chance gives between two counts of samples is no growth.
+    const double more = it.seconds() - it.earlier_seconds();
+    return is_shown(it) && more * more > 4 * (it.seconds() + it.earlier_seconds()) / kSamplesASecond ? more : 0.0;
+  };
   std::string rows;
   for (const Entry* entry : first_by(all, kRowsShown, growth)) {
     if (growth(*entry) < 0.001) break;
@@ -92,7 +97,7 @@ std::string comparison(const v1::BusyProfile& profile) {
       growth_table(profile.functions(), "FUNCTION", [](const v1::FunctionTime& it) {
         return (it.frame().is_own() && !it.frame().passes_on()) || it.self_seconds() * 2 > it.seconds();
       });
-  return heading + (tables.empty() ? "Nothing has grown.\n"
+  return heading + (tables.empty() ? "Nothing has grown by more than sampling may vary.\n"
                                    : "What has grown, with the earlier time scaled to this span's length:\n" + tables);
 }
 
@@ -101,7 +106,8 @@ std::string comparison(const v1::BusyProfile& profile) {
 std::string busy_page(const v1::BusyProfile& profile) {
   std::string page = fmt::format("{}: {}\n", local_span(profile.start_time(), profile.end_time()), profile.summary());
   if (profile.seconds() == 0) return page;
-  if (profile.has_against()) return page + comparison(profile);
+  if (profile.has_against()) page += comparison(profile);
+  if (profile.against().seconds() > 0) return page;
   const std::string lines = heaviest(profile.lines(), kRowsShown, profile.seconds());
   return page + route_table(profile) + function_table(profile) +
          (lines.empty() ? "" : "\n        TIME  SHARE  LINE\n" + lines) +

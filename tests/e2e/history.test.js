@@ -110,6 +110,9 @@ test('a stall is counted once and marked, an idle loop gives nothing, and the AP
     /^2020-01-01 00:00 to 2020-01-03 00:00 \w+: No busy[^]*the store has busy time from/,
   );
 
+  const words = [loopscope, 'profile', '--dir', agent.dir, '--since', '2020-01-01 09:00', '--for', '5m', '--json'];
+  assert.equal(JSON.parse((await complete(words, { env: { TZ: 'JST-9' } })).stdout).start_time, '2020-01-01T00:00:00Z');
+
   const [since] = await stored('--dir', agent.dir, '--since', start_time);
   assert.deepEqual([since.start_time, since.group_hours.map(({ count }) => count)], [start_time, [1]]);
   assert.deepEqual(await stored('--dir', agent.dir, '--until', '1h'), []);

@@ -187,6 +187,9 @@ TEST(Moments, TimesAsPeopleTypeThem) {
   for (const auto& [text, meant] : std::initializer_list<std::pair<const char*, const char*>>{
            {"15m", "2027-11-01 09:15+01"},
            {" 15 min ago\r", "2027-11-01 09:15+01"},
+           {"2 hours ago", "2027-11-01 07:30+01"},
+           {"1w", "2027-10-25 10:30+02"},
+           {"3pm yesterday", "2027-10-31 15:00+01"},
            {"now-1h30m", "2027-11-01 08:00+01"},
            {"03:05", "2027-11-01 03:05+01"},
            {"3am", "2027-11-01 03:00+01"},
