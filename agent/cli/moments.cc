@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <regex>
@@ -40,11 +41,12 @@ WallTime within_range(absl::Time time, const std::string& text) {
 
 }  // namespace
 
-/// The C library's, which prints the times too, and unlike Abseil's own knows a TZ such as JST-9.
+/// Abseil takes a TZ that is a rule and no name, such as JST-9, for UTC. The C library, which prints times, does not.
 absl::TimeZone Moments::local_zone() {
-  absl::TimeZone zone;
-  absl::LoadTimeZone("libc:localtime", &zone);
-  return zone;
+  const absl::TimeZone named = absl::LocalTimeZone();
+  const std::time_t now = std::time(nullptr);
+  const auto offset = static_cast<int>(fmt::localtime(now).tm_gmtoff);
+  return named.At(absl::FromTimeT(now)).offset == offset ? named : absl::FixedTimeZone(offset);
 }
 
 WallTime Moments::parse(const std::string& text, bool is_end, std::optional<WallTime> after) const {
