@@ -89,7 +89,7 @@ std::string growth_table(const google::protobuf::RepeatedPtrField<Entry>& all, c
 
 std::string comparison(const v1::BusyProfile& profile) {
   const v1::BusyProfile& earlier = profile.against();
-  const std::string heading =
+  std::string heading =
       fmt::format("\nAgainst {}: {}\n", local_span(earlier.start_time(), earlier.end_time()), earlier.summary());
   if (earlier.seconds() == 0) return heading;
   const std::string tables =

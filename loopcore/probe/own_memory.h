@@ -25,7 +25,8 @@ inline std::size_t read_own_memory(std::uintptr_t address, void* into, std::size
 template <class Value>
 Value read_own(std::uintptr_t address) {
   Value value{};
-  return read_own_memory(address, &value, sizeof value) == sizeof value ? value : Value{};
+  constexpr std::size_t kSize = sizeof(Value);  // NOLINT(bugprone-sizeof-expression): it may well be a pointer
+  return read_own_memory(address, &value, kSize) == kSize ? value : Value{};
 }
 
 }  // namespace loopcore

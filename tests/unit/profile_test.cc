@@ -104,7 +104,7 @@ class ProfileTest : public testing::Test {
     for (int minute = 0; minute < count; ++minute) {
       for (int half = 0; half < 2; ++half) {
         std::vector<BusySample> samples;
-        for (int i = 0; i < each_minute / 2; ++i) samples.push_back(sample(start_ + minute * 1min));
+        std::generate_n(std::back_inserter(samples), each_minute / 2, [&] { return sample(start_ + minute * 1min); });
         for (const BusySample& it : samples) added_[minute].add(it.labels, it.seen);
         database_.add(samples, retention);
       }
