@@ -80,7 +80,20 @@ std::string restated(const v1::Incident& incident, double seconds, std::string_v
 
 std::string cause_word(const v1::Incident& incident) {
   if (incident.kind() == "thread_pool") return incident.kind();
-  return incident.phase() == "startup" ? incident.phase() : printable(incident.cause());
+  return is_plain_startup(incident) ? incident.phase() : printable(incident.cause());
+}
+
+std::string jobs_phrase(const v1::Jobs& jobs) {
+  return fmt::format("{} of thread time, up to {} running and {} queued, longest wait {}",
+                     duration(jobs.thread_seconds()), grouped(jobs.running()), grouped(jobs.queued()),
+                     duration(jobs.longest_wait_seconds()));
+}
+
+std::string heap_phrase(const v1::Heap& heap) {
+  return fmt::format("{} in use, {}{} allowed, {} external", size(heap.used_bytes()),
+                     heap.has_live_bytes() ? size(heap.live_bytes()) + " alive of " : "",
+                     size(heap.has_live_limit_bytes() ? heap.live_limit_bytes() : heap.limit_bytes()),
+                     size(heap.external_bytes()));
 }
 
 std::string runtime_phrase(const v1::Loop& loop) {
@@ -126,6 +139,8 @@ std::vector<std::string> top_frames(const v1::Stack& stack, const v1::Frame& cul
 }
 
 std::vector<std::string> top_frames(const v1::Incident& incident, int most) {
+  // What ran when memory ran out would be taken for the leak.
+  if (incident.cause() == "out_of_memory" && !incident.has_culprit()) return {};
   const auto has_culprit = [&](const v1::Stack& stack) {
     return !incident.has_culprit() ||
            std::ranges::count(stack.frames(), function_key(incident.culprit()), function_key) > 0;

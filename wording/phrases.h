@@ -42,6 +42,16 @@ std::string loop_label(const Message& message) {
 /// Its summary, for when it has lasted longer or has ended, and nothing else is known.
 std::string restated(const v1::Incident& incident, double seconds, std::string_view state);
 
+/// It is the program loading, and no cause for alarm.
+inline bool is_plain_startup(const v1::Incident& incident) {
+  return incident.phase() == "startup" && incident.cause() != "out_of_memory";
+}
+
+/// "2.4 s of thread time, up to 4 running and 12 queued, longest wait 610 ms", of an incident.
+std::string jobs_phrase(const v1::Jobs& jobs);
+/// "151 MiB in use, 148 MiB alive of 150 MiB allowed, 2 MiB external"
+std::string heap_phrase(const v1::Heap& heap);
+
 /// For a table: its cause, or "thread_pool" or "startup", which say more.
 std::string cause_word(const v1::Incident& incident);
 

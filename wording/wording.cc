@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <cstring>
 
 namespace loopscope::wording {
 
@@ -46,6 +48,19 @@ std::string grouped(std::uint64_t number) { return fmt::format("{}", fmt::group_
 
 std::string count(std::uint64_t number, std::string_view noun) {
   return fmt::format("{} {}{}", grouped(number), noun, number == 1 ? "" : "s");
+}
+
+std::string size(std::uint64_t bytes) {
+  const auto kibibytes = static_cast<double>(bytes) / 1024;
+  if (kibibytes < 1024) return fmt::format("{:.0f} KiB", kibibytes);
+  if (kibibytes < 1024 * 1024) return fmt::format("{:.0f} MiB", kibibytes / 1024);
+  return fmt::format("{:.3g} GiB", kibibytes / 1024 / 1024);
+}
+
+std::string signal_in(int wait_status) {
+  if (!WIFSIGNALED(wait_status)) return "";
+  const char* name = sigabbrev_np(WTERMSIG(wait_status));
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", WTERMSIG(wait_status));
 }
 
 std::string percent(double part, double whole) { return fmt::format("{:.0f}%", whole > 0 ? part / whole * 100 : 0); }

@@ -39,6 +39,10 @@ std::string lasted(double seconds, std::string_view state);
 /// "1 callback", "2,000 callbacks".
 std::string count(std::uint64_t number, std::string_view noun);
 std::string grouped(std::uint64_t number);
+/// "1.5 GiB", "148 MiB", "12 KiB".
+std::string size(std::uint64_t bytes);
+/// "SIGKILL", from what waitpid gives. Empty if the process exited by itself.
+std::string signal_in(int wait_status);
 /// "37%", and "0%" of nothing.
 std::string percent(double part, double whole = 1);
 

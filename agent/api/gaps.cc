@@ -37,15 +37,18 @@ void add_gaps(const LoopSnapshot& snapshot, v1::Loop& loop) {
       "the probe did not see its own trial of that", "Use an official build of Node, or a newer loopscope.");
   add(failed(kUnknownDebugger), "that a debugger has paused it", "the probe does not know this Node's inspector",
       "Use an official build of Node, or a newer loopscope.");
+  add(failed(kUnknownAbort), "that V8 has aborted for want of memory", "something else handles that in Node's place",
+      "Put loopscope's --require before any other, in an official build of Node.");
+  add(identity.can(kPhaseTimes) && !identity.can(kThreadPoolJobs), "the thread pool",
+      "its libuv does not import pthread_once, or is the fifth copy in the process", "Link the C library dynamically.");
   add(failed(kSignalTaken),
       is_node ? "exact lines, the profile of short callbacks, and stacks of native code that is on the CPU"
               : "stacks of native code that is on the CPU",
       "the program handles or blocks SIGURG", "Leave SIGURG alone on the loop's thread.");
 
   add(is_node, "the depth of the microtask queue", "V8 does not give it");
-  add(is_node, "each job's wait for the thread pool", "Node links libuv in, so the wait is sampled");
   add(identity.process.runtime == "libuv", "the request of a stall", "libuv knows of none");
-  add(!is_node, "GC pauses", "those are known in Node alone");
+  add(!is_node, "GC pauses and the heap", "those are known in Node alone");
   add(identity.process.runtime == "libuv", "the names of callbacks that were not sampled",
       "libuv has only their addresses");
 }

@@ -28,8 +28,10 @@ void describe_totals(const LoopSnapshot& snapshot, v1::Loop& loop) {
       *figures.mutable_callback_duration() = to_message(totals.callback_duration[phase]);
   }
   if (identity.can(kTimerLateness)) *loop.mutable_timer_lateness() = to_message(totals.timer_lateness);
-  if (identity.can(kThreadPoolWait)) *loop.mutable_thread_pool_wait() = to_message(totals.thread_pool_wait);
+  if (identity.can(kThreadPoolJobs)) *loop.mutable_thread_pool_wait() = to_message(totals.thread_pool_wait);
   if (identity.can(kGcPauses)) *loop.mutable_gc_duration() = to_message(totals.gc_duration);
+  for (std::size_t kind = 0; identity.can(kGcPauses) && kind < kGcKinds; ++kind)
+    (*loop.mutable_gc_seconds())[name_of(static_cast<GcKind>(kind))] = seconds_of(totals.gc_nanos[kind]);
   if (!identity.can(kQueueWaits)) return;
   for (const Queue queue : {Queue::kImmediates, Queue::kNextTick, Queue::kMicrotasks}) {
     v1::QueueWait& wait = *loop.add_queue_waits();
@@ -52,9 +54,37 @@ void describe_gauges(const LoopSnapshot& snapshot, v1::Loop& loop) {
   for (std::size_t type = 0; snapshot.loop->can(kHandleCounts) && type < kHandleTypes; ++type) {
     if (kHandleNames[type] != nullptr) (*loop.mutable_handles())[kHandleNames[type]] = snapshot.handles[type];
   }
+  if (snapshot.pool_size > 0) loop.set_thread_pool_size(snapshot.pool_size);
+  for (const JobFigures& jobs : snapshot.jobs) *loop.add_jobs() = to_message(jobs);
+  if (snapshot.heap && snapshot.heap->limit > 0) *loop.mutable_heap() = to_message(*snapshot.heap);
+  if (const auto& use = snapshot.process_use) {
+    loop.mutable_process_use()->set_resident_bytes(use->resident_bytes);
+    loop.mutable_process_use()->set_user_seconds(seconds(use->user));
+    loop.mutable_process_use()->set_system_seconds(seconds(use->system));
+  }
 }
 
 }  // namespace
+
+v1::Jobs to_message(const JobFigures& jobs) {
+  v1::Jobs message;
+  message.set_kind(jobs.kind);
+  message.set_running(jobs.running);
+  message.set_queued(jobs.queued);
+  message.set_thread_seconds(seconds(jobs.thread_time));
+  return message;
+}
+
+v1::Heap to_message(const HeapSizes& heap) {
+  v1::Heap message;
+  message.set_used_bytes(heap.used);
+  message.set_size_bytes(heap.size);
+  message.set_limit_bytes(heap.limit);
+  if (heap.live) message.set_live_bytes(*heap.live);
+  if (heap.live_limit != 0) message.set_live_limit_bytes(heap.live_limit);
+  message.set_external_bytes(heap.external);
+  return message;
+}
 
 v1::Histogram to_message(const HistogramTotals& totals) {
   v1::Histogram histogram;

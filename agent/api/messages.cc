@@ -71,7 +71,28 @@ v1::Evidence evidence_of(const Incident& incident) {
       (*evidence.mutable_queue_depths())[name_of(static_cast<Queue>(queue))] = *depth;
   }
   if (incident.longest_wait) evidence.set_longest_wait_seconds(seconds(*incident.longest_wait));
+  if (incident.pool_size > 0) evidence.set_thread_pool_size(incident.pool_size);
+  for (const JobFigures& jobs : incident.jobs) {
+    v1::Jobs& message = *evidence.add_jobs() = loopscope::to_message(jobs);
+    message.set_longest_run_seconds(seconds(jobs.longest_run));
+    message.set_longest_wait_seconds(seconds(jobs.longest_wait));
+  }
+  const MemoryEvidence& memory = incident.memory;
+  if (memory.heap) *evidence.mutable_heap() = loopscope::to_message(*memory.heap);
+  if (incident.cause == Cause::kOutOfMemory && memory.grown_in > 0ns)
+    evidence.set_live_growth_bytes_per_second(static_cast<double>(memory.growth) / seconds(memory.grown_in));
   return evidence;
+}
+
+v1::Ending ending_of(const Incident& incident) {
+  v1::Ending ending;
+  if (const auto status = incident.wait_status) {
+    ending.set_signal(wording::signal_in(*status));
+    if (ending.signal().empty()) ending.set_exit_status(WEXITSTATUS(*status));
+  }
+  ending.set_killed_for_memory(incident.memory.end == MemoryEnd::kKilled);
+  if (incident.memory.heap) ending.set_abort_reason(incident.memory.heap->abort_reason.value_or(""));
+  return ending;
 }
 
 void describe(const Iteration& iteration, v1::Incident& message) {
@@ -186,6 +207,7 @@ v1::Incident to_message(const Incident& incident) {
   message.set_summary(incident.summary);
   message.set_advice(incident.advice);
   *message.mutable_evidence() = evidence_of(incident);
+  if (incident.state == Outcome::kProcessDied) *message.mutable_ending() = ending_of(incident);
   if (incident.timeline) *message.mutable_timeline() = to_message(*incident.timeline);
   if (incident.phase) message.set_phase(name_of(*incident.phase));
   if (incident.phase && incident.iteration) describe(*incident.iteration, message);

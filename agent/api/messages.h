@@ -10,6 +10,8 @@ namespace loopscope {
 
 google::protobuf::Timestamp to_message(WallTime at);
 inline google::protobuf::Timestamp to_message(Instant at) { return to_message(wall_time(at)); }
+v1::Jobs to_message(const JobFigures& jobs);
+v1::Heap to_message(const HeapSizes& heap);
 v1::Histogram to_message(const HistogramTotals& totals);
 v1::Loop to_message(const LoopSnapshot& snapshot);
 /// Says what a loop cannot report, and why.

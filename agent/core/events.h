@@ -25,6 +25,10 @@ struct LoopSnapshot {
   std::optional<Instant> stalled_in{};  ///< The start of the incident.
   PerQueue<std::optional<QueueFigures>> queues{};
   std::array<std::uint32_t, kHandleTypes> handles{};
+  std::uint32_t pool_size = 0;
+  std::vector<JobFigures> jobs{};  ///< Their thread time is all since the probe attached.
+  std::optional<HeapSizes> heap{};
+  std::optional<ProcessUse> process_use{};  ///< With one loop of each process.
   bool is_listening = false;
   std::uint64_t failed_checks = 0;
   bool is_last = false;  ///< The loop has left, or the agent is stopping.

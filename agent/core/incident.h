@@ -53,6 +53,10 @@ struct Incident {
   PerQueue<std::optional<std::uint32_t>> depths{};
   std::optional<Nanos> longest_wait{};
   Nanos paging{};  ///< The part of its sleep that was for memory.
+  std::uint32_t pool_size = 0;
+  std::vector<JobFigures> jobs{};  ///< Of all loops of the process. Those with the most thread time come first.
+  MemoryEvidence memory{};
+  std::optional<int> wait_status{};  ///< Of a process that died, as waitpid gives it.
 
   std::vector<Blocker> blame{};
   std::optional<Frame> culprit{};

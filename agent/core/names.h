@@ -16,10 +16,11 @@ enum class Cause : std::uint8_t {
   kOverload,
   kCpuStarved,
   kSuspended,
+  kOutOfMemory,
   kUnknown
 };
-inline constexpr std::size_t kCauses = 10;
-enum class IncidentKind : std::uint8_t { kStall, kThreadPool };
+inline constexpr std::size_t kCauses = 11;
+enum class IncidentKind : std::uint8_t { kStall, kThreadPool, kMemory };
 /// Of an incident, and of a loop that has left.
 enum class Outcome : std::uint8_t { kOpen, kEnded, kProcessDied, kDetached, kInterrupted };
 enum class LoopState : std::uint8_t { kBusy, kWaiting, kParked, kOutside, kEnded };
@@ -38,9 +39,10 @@ constexpr const char* name_of(Queue it) {
 }
 constexpr const char* name_of(Cause it) {
   return one_of(it, "cpu", "blocking_call", "gc", "tick_starvation", "microtask_starvation", "backlog", "overload", "cpu_starved",
-                "suspended", "unknown");
+                "suspended", "out_of_memory", "unknown");
 }
-constexpr const char* name_of(IncidentKind it) { return one_of(it, "stall", "thread_pool"); }
+constexpr const char* name_of(IncidentKind it) { return one_of(it, "stall", "thread_pool", "memory"); }
+constexpr const char* name_of(GcKind it) { return one_of(it, "minor", "major", "incremental", "weak_callbacks"); }
 constexpr const char* name_of(Outcome it) { return one_of(it, "open", "ended", "process_died", "detached", "interrupted"); }
 constexpr const char* name_of(LoopState it) { return one_of(it, "busy", "waiting", "waiting", "outside", "ended"); }
 constexpr const char* name_of(WorkKind it) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "agent/core/frames.h"
+#include "agent/core/memory.h"
+#include "agent/core/pool.h"
 
 namespace loopscope {
 
@@ -76,7 +78,8 @@ struct Reading {
   std::uint32_t ticks_run = 0;  ///< These two wrap.
   std::uint32_t microtasks_run = 0;
   std::uint64_t periodic_samples = 0;
-  Nanos pool_wait{};  ///< The longest since the last reading, also if it is not over.
+  PoolReading pool;
+  std::optional<HeapSizes> heap;
 
   std::vector<Span> spans;  ///< The long ones, then late timers.
   std::vector<Span> brief_spans;

@@ -34,7 +34,7 @@ struct SampleTime {
 };
 
 /// What a probe can be asked. loopcore/segment/handshake.h says what they mean.
-enum class Question : std::uint8_t { kAcceptQueue, kSample, kFollow, kProfile, kProfileSleep };
+enum class Question : std::uint8_t { kAcceptQueue, kSample, kFollow, kProfile, kProfileSleep, kJobStacks };
 
 /// The probe found its loop busy. A stack may follow.
 struct SampleReply {
@@ -76,6 +76,7 @@ struct Sample {
   Phase phase{};
   bool is_asleep = false;  ///< For any reason.
   bool is_periodic = false;
+  std::uint64_t job = 0;  ///< If it is of the code that has submitted a job: NotedJob::id.
 };
 
 struct ScriptSample {

@@ -36,6 +36,7 @@ struct Totals {
   HistogramTotals timer_lateness;
   HistogramTotals thread_pool_wait;
   HistogramTotals gc_duration;
+  PerGcKind<std::uint64_t> gc_nanos;
   PerQueue<std::uint64_t> queue_wait_counts;
   PerQueue<std::uint64_t> queue_wait_nanos;
 

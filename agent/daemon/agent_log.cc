@@ -83,8 +83,8 @@ void AgentLog::add(const Incident& incident, const v1::Incident& message) {
     open_incidents_.erase(message.id());
   }
   const Request request = incident.request.value_or(Request{});
-  warn(is_open ? one_of(incident.kind, "loop blocked", "thread pool backed up")
-               : one_of(incident.kind, "stall over", "thread pool backlog over"),
+  warn(is_open ? one_of(incident.kind, "loop blocked", "thread pool backed up", "out of memory")
+               : one_of(incident.kind, "stall over", "thread pool backlog over", "out of memory"),
        labelled(*incident.loop, {{"host", message.host()},
                                  {"service_version", message.service_version()},
                                  {"incident", message.id()},

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "agent/diagnosis/calls.h"
+#include "agent/diagnosis/memory_wording.h"
 #include "wording/wording.h"
 
 namespace loopscope {
@@ -45,6 +46,14 @@ bool is_mostly_gc(const StallFacts& facts) {
   const bool is_busy_machine = share(facts, facts.times.waiting_for_core) >= 0.1;
   const Nanos waited = is_busy_machine ? facts.awaiting_collector + facts.times.waiting_for_core / 2 : 0ns;
   return (facts.gc - waited) * 2 >= facts.duration - waited;
+}
+
+/// V8 itself gives up at four fifths, once collections take most of the time. How long the thread waited for a core
+/// does not matter here, since more cores would free no memory.
+bool is_heap_thrashing(const StallFacts& facts) {
+  const double fullness = facts.memory.fullness();
+  return (fullness >= 0.8 && facts.gc * 2 >= facts.duration) ||
+         (fullness >= 0.95 && facts.gc > 0ns && facts.blocked < facts.times.on_cpu);
 }
 
 /// What the sentences are made of.
@@ -95,6 +104,8 @@ constexpr std::array<Rule, kCauses> kRules{{
        return format("the process was stopped, frozen or held by a debugger, and no code is to blame");
      },
      "Look for what paused it: SIGSTOP, a debugger, a checkpoint or a frozen cgroup."},
+    {Cause::kOutOfMemory, Fault::kBystanders, &is_heap_thrashing,
+     [](const Parts& it) { return memory_phrase(it.stall); }, ""},
     {Cause::kCpuStarved, Fault::kBystanders, &is_starved,
      [](const Parts& it) {
        return format("its thread waited for a core {} of the time and ran for {}, and no code is to blame",
@@ -152,6 +163,7 @@ const Rule& rule_of(Cause cause) { return *std::ranges::find(kRules, cause, &Rul
 
 std::string advice_for(const Parts& parts) {
   const Incident& stall = parts.stall;
+  if (stall.cause == Cause::kOutOfMemory) return memory_advice(stall);
   if (stall.phase == Phase::kStartup)
     return "This is normal unless the service starts too slowly; if so, load less before it listens.";
   if (stall.cause == Cause::kBlockingCall && !stall.stream.empty()) {
@@ -191,20 +203,24 @@ std::string phase_of(const Incident& stall) {
 }  // namespace
 
 Cause verdict(const StallFacts& facts) {
+  if (facts.memory.end != MemoryEnd::kNone) return Cause::kOutOfMemory;
   // A thread that was seen for too little of the stall may have been starved or stopped for the rest.
   const Nanos observed = facts.times.observed();
   if (observed == 0ns || (observed * 3 < facts.duration && observed < facts.threshold * 3)) return Cause::kUnknown;
   return std::ranges::find_if(kRules, [&](const Rule& rule) { return rule.holds(facts); })->cause;
 }
 
-Fault fault_of(Cause cause) { return rule_of(cause).fault; }
+Fault fault_of(Cause cause, const MemoryEvidence& memory) {
+  return cause == Cause::kOutOfMemory && memory.filled_by_stall ? Fault::kDeepestCall : rule_of(cause).fault;
+}
 
 void explain(Incident& stall) {
   const Parts parts{stall};
   const std::string subject = stall.phase == Phase::kStartup ? "Start-up blocked the loop"
                                                              : "The loop was blocked" + if_any(" in ", phase_of(stall));
   stall.summary = format("{} for {}: {}{}.", subject, wording::lasted(seconds(stall.duration), name_of(stall.state)),
-                         rule_of(stall.cause).sentence(parts), other_blockers(stall.blame));
+                         rule_of(stall.cause).sentence(parts),
+                         stall.cause == Cause::kOutOfMemory ? "" : other_blockers(stall.blame));
   stall.advice = advice_for(parts);
   if (stall.culprit && stall.culprit->column != 0)
     stall.advice += " That file is minified: build it with source maps, and ship each .map beside its script.";

@@ -26,6 +26,7 @@ struct StallFacts {
   Refills refills{};
   Nanos in_poll{};
   std::uint32_t ready_descriptors = 0;
+  MemoryEvidence memory{};
 };
 
 /// What the stacks of a stall with some cause show.
@@ -39,7 +40,7 @@ enum class Fault : std::uint8_t {
 
 /// Evidence in, cause out. docs/diagnosing.md states the same rules in words.
 Cause verdict(const StallFacts& facts);
-Fault fault_of(Cause cause);
+Fault fault_of(Cause cause, const MemoryEvidence& memory = {});
 constexpr bool is_one_call(Cause cause) { return cause == Cause::kCpu || cause == Cause::kBlockingCall; }
 /// Gives a stall that has all else its summary and advice.
 void explain(Incident& stall);

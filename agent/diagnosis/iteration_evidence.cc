@@ -72,11 +72,12 @@ void IterationEvidence::add_late_timer(const Span& timer) {
   if (late_timers_.size() > kMostLateTimers) late_timers_.pop_back();
 }
 
-Cause IterationEvidence::cause(const Iteration& iteration, Nanos threshold, bool would_grow) const {
+Cause IterationEvidence::cause(const Iteration& iteration, Nanos threshold, bool would_grow,
+                               const MemoryEvidence& memory) const {
   const Cause of_whole = verdict({threshold, iteration.duration, would_grow, timer_.times(), !waits_.empty(),
                                   asleep_for(Wait::kCall), asleep_for(Wait::kPage), asleep_for(Wait::kCollector),
                                   iteration.gc, iteration.callbacks, iteration.longest_callback.duration, refills_,
-                                  iteration.phases[Phase::kPoll], depths_[Queue::kReadyIo].value_or(0)});
+                                  iteration.phases[Phase::kPoll], depths_[Queue::kReadyIo].value_or(0), memory});
   if (!is_one_call(of_whole) || !both_ran_and_slept()) return of_whole;
   const std::vector<Blocker> found = blockers(stacks_, false);
   return found.empty() ? of_whole : found.front().cause;
@@ -96,7 +97,7 @@ void IterationEvidence::describe(Incident& incident) const {
   const auto commonest = std::ranges::max_element(system_calls_, {}, [](const auto& entry) { return entry.second; });
   if (commonest != system_calls_.end()) std::tie(incident.system_call, incident.stream) = commonest->first;
 
-  const Fault fault = fault_of(incident.cause);
+  const Fault fault = fault_of(incident.cause, incident.memory);
   if (fault >= Fault::kBystanders) incident.iteration->longest_callback = {};
   if (fault == Fault::kNone) return;
   incident.stacks = stacks_.stacks();

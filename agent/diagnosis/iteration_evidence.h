@@ -18,7 +18,8 @@ class IterationEvidence {
   void add(const Sample& sample) { stacks_.add(sample); }
   void add_late_timer(const Span& timer);
 
-  [[nodiscard]] Cause cause(const Iteration& iteration, Nanos threshold, bool would_grow) const;
+  [[nodiscard]] Cause cause(const Iteration& iteration, Nanos threshold, bool would_grow,
+                            const MemoryEvidence& memory) const;
   /// Adds all that is known to an incident that has its cause.
   void describe(Incident& incident) const;
 

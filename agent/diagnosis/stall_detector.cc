@@ -45,7 +45,11 @@ class StallDetector::LongIteration final : public Episode {
   }
 
   void judge(bool would_grow) {
-    const Cause before = std::exchange(cause, evidence.cause(iteration, detector_.thresholds_.stall, would_grow));
+    const bool was_filled = memory.filled_by_stall;
+    memory = detector_.memory_.evidence_since(iteration.start);
+    memory.filled_by_stall |= was_filled;
+    const Cause before =
+        std::exchange(cause, evidence.cause(iteration, detector_.thresholds_.stall, would_grow, memory));
     has_news |= cause != before;
   }
 
@@ -80,6 +84,7 @@ class StallDetector::LongIteration final : public Episode {
     stall.iteration = iteration;
     if (state == Outcome::kEnded) stall.iteration->unfinished.clear();
     stall.phase = phase();
+    stall.memory = memory;
     stall.spans_before = before_;
     stall.timeline = timeline->until(std::clamp(at, last_seen(), last_seen() + kWaitForLateTimers));
     evidence.describe(stall);
@@ -91,8 +96,9 @@ class StallDetector::LongIteration final : public Episode {
   }
 
   IterationEvidence evidence;
-  std::optional<TimelineBuilder> timeline;  ///< Once it is a stall, like the next three.
+  std::optional<TimelineBuilder> timeline;  ///< Once it is a stall, like the next four.
   Iteration iteration{};
+  MemoryEvidence memory;
   Cause cause = Cause::kUnknown;
   mutable bool has_culprit = false;  ///< When it was last described.
 
@@ -178,6 +184,8 @@ void StallDetector::end(LongIteration& stall, Instant at, Outcome how) {
   last_ended_ = stall.iteration.start;
   paid_until_ -= std::min(thresholds_.stall, kFollowFor) * kFollowedOneIn;
   if (stall.phase() != Phase::kStartup) ended_.emplace_back(stall.cause, stall.iteration.duration);
+  // One of start-up raises no alarm, and one within an overload may never be announced.
+  if (stall.phase() != Phase::kStartup && !overload_) memory_.set_explained(stall.memory);
   if (open_.get() == &stall) open_ = nullptr;
 }
 

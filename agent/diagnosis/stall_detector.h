@@ -3,14 +3,15 @@
 #include <deque>
 #include <map>
 
-#include "agent/diagnosis/lifecycle.h"
+#include "agent/diagnosis/memory_detector.h"
 
 namespace loopscope {
 
 /// Turns a loop's long iterations into stalls with a cause.
 class StallDetector final : public Detector {
  public:
-  StallDetector(LoopRef loop, Thresholds thresholds) : loop_(std::move(loop)), thresholds_(thresholds) {}
+  StallDetector(LoopRef loop, Thresholds thresholds, MemoryDetector& memory)
+      : loop_(std::move(loop)), thresholds_(thresholds), memory_(memory) {}
 
   void observe(const Reading& reading, Lifecycle& lifecycle) override;
   void loop_left(Instant at, Outcome how) override;
@@ -41,6 +42,7 @@ class StallDetector final : public Detector {
 
   LoopRef loop_;
   Thresholds thresholds_;
+  MemoryDetector& memory_;
   /// By their start: the latest, and the stalls that the Lifecycle still has.
   std::map<Instant, std::shared_ptr<LongIteration>> iterations_;
   std::shared_ptr<LongIteration> open_;

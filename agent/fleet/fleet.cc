@@ -5,6 +5,10 @@ namespace loopscope {
 using loopcore::now;
 
 constexpr Nanos kQuietAfter = 2s;
+// Of what the kernel says of a process: for when it dies, and for a client.
+constexpr Nanos kRefreshEvery = 1s;
+constexpr Nanos kFreshFor = 100ms;
+constexpr Nanos kNotableWait = 10ms;
 
 Fleet::Fleet(Thresholds thresholds, Inbox& inbox, Publish publish)
     : thresholds_(thresholds),
@@ -23,8 +27,9 @@ Fleet::NextTick Fleet::tick() {
   for (auto& [id, process] : processes_) {
     read(process);
     if (process.left_at) continue;
+    process.watched->files.refresh(start, start - kRefreshEvery);
     for (WatchedLoop* loop : process.loops) {
-      loop->inspect(process.tasks, is_profiled(*loop->loop()), process.ask);
+      loop->inspect(is_profiled(*loop->loop()), process.ask);
       const Reading& reading = loop->reading();
       const Instant stalls_at = reading.since + thresholds_.stall;
       if (reading.in_progress && stalls_at > reading.at) next = std::min(next, stalls_at);
@@ -70,9 +75,12 @@ std::shared_ptr<const FleetSnapshot> Fleet::snapshot(Counting counting, Instant 
   snapshot->loops.reserve(figures_.attached);
   for (auto& [id, process] : processes_) {
     read(process);
+    ProcessFiles& files = process.watched->files;
+    if (!process.left_at) files.refresh(taken_at, taken_at - kFreshFor);
     for (WatchedLoop* loop : process.loops) {
       snapshot->loops.push_back(loop->snapshot(counting));
-      if (!process.tasks.was_passed()) snapshot->loops.back().failed_checks |= kNoProc;
+      if (!files.has_tasks()) snapshot->loops.back().failed_checks |= kNoProc;
+      if (loop == process.loops.front()) snapshot->loops.back().process_use = files.use();
     }
   }
   report(false);
@@ -105,7 +113,9 @@ void Fleet::process_connected(ConnectionId id, ProcessInfo info, AskProbe ask) {
     if (other.left_at && other.info.uid == info.uid && other.info.instance == info.instance)
       release(other, Outcome::kDetached);
   }
-  processes_.emplace(id, Process{std::move(info), std::move(ask)});
+  const PoolUse pool(std::min(kNotableWait, thresholds_.stall / 2));
+  processes_.emplace(id,
+                     Process{std::move(info), std::move(ask), std::make_shared<WatchedProcess>(WatchedProcess{pool})});
 }
 
 void Fleet::segment_offered(ConnectionId id, SegmentReader segment) {
@@ -118,8 +128,8 @@ void Fleet::segment_offered(ConnectionId id, SegmentReader segment) {
     throw Refusal(Refusal::kLimit, "it has " + std::to_string(kMostLoopsOfAProcess) + " loops attached already");
   }
   const std::pair key(id, segment.identity().loop_number);
-  const auto [entry, is_new] = loops_.try_emplace(key, std::move(segment), process.slot,
-                                                  WatchedLoop::Surroundings{thresholds_, slots_, publish_});
+  const auto [entry, is_new] = loops_.try_emplace(
+      key, std::move(segment), process.slot, WatchedLoop::Surroundings{thresholds_, slots_, publish_, process.watched});
   if (!is_new) throw Refusal(Refusal::kMalformed, "it offered one loop twice");
   process.loops.push_back(&entry->second);
   ++figures_.attached;
@@ -140,7 +150,7 @@ void Fleet::evidence_received(ConnectionId id, std::variant<SampleReply, SymbolW
   if (native != nullptr && !native->is_part) sample = &native->sample;
   WatchedLoop* loop = sample != nullptr ? find(id, sample->time) : nullptr;
   if (sample != nullptr && loop == nullptr) return;
-  const bool is_awaited = sample != nullptr && !sample->is_periodic;
+  const bool is_awaited = sample != nullptr && !sample->is_periodic && sample->job == 0;
   if (!symbolizer_.take(id, processes_.at(id).info.uid, std::move(work))) {
     ++figures_.dropped_stack_samples;
   } else if (is_awaited) {

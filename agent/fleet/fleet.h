@@ -29,7 +29,9 @@ class Fleet final : public ProbeEvents {
 
   void process_connected(ConnectionId id, ProcessInfo info, AskProbe ask) override;
   void segment_offered(ConnectionId id, SegmentReader segment) override;
-  void tasks_received(ConnectionId id, TaskFolder tasks) override { processes_.at(id).tasks = std::move(tasks); }
+  void file_received(ConnectionId id, ProcessFiles::Kind kind, PassedFile untrusted) override {
+    processes_.at(id).watched->files.take(kind, std::move(untrusted));
+  }
   void evidence_received(ConnectionId id, std::variant<SampleReply, SymbolWork> evidence) override;
   void process_leaving(ConnectionId id, Instant at) override;
   void process_left(ConnectionId id, bool died) override;
@@ -42,10 +44,10 @@ class Fleet final : public ProbeEvents {
   struct Process {
     ProcessInfo info;
     AskProbe ask;
+    std::shared_ptr<WatchedProcess> watched;
     std::optional<std::uint32_t> slot{};
     std::optional<Instant> left_at{};
     std::vector<WatchedLoop*> loops{};  ///< Those that are attached.
-    TaskFolder tasks{};
   };
 
   WatchedLoop* find(ConnectionId id, const SampleTime& time);

@@ -1,5 +1,7 @@
 #include "agent/fleet/watched_loop.h"
 
+#include "agent/diagnosis/memory_wording.h"
+
 namespace loopscope {
 
 WatchedLoop::WatchedLoop(SegmentReader segment, std::optional<std::uint32_t>& process_slot, const Surroundings& around)
@@ -44,18 +46,22 @@ void WatchedLoop::count_stalls() {
   segment_->save(totals_.agent);
 }
 
-void WatchedLoop::inspect(const TaskFolder& tasks, bool is_profiled, const AskProbe& ask) {
+void WatchedLoop::inspect(bool is_profiled, const AskProbe& ask) {
   auto question = stalls_.is_running_long(reading_)
-                      ? stalls_.inspect(reading_, tasks.read(reading_.thread, reading_.at))
+                      ? stalls_.inspect(reading_, around_.process->files.read_thread(reading_.thread, reading_.at))
                       : std::nullopt;
   if (schedule_.may_be_busy(reading_) && is_profiled && !question) question = Question::kSample;
   if (question) ask(*question, loop_->loop_number);
   if (const auto periodic = around_.thresholds.profiles ? schedule_.for_profile(reading_) : std::nullopt)
     ask(*periodic, loop_->loop_number);
   if (schedule_.wants_accept_queue(reading_)) ask(Question::kAcceptQueue, loop_->loop_number);
+  PoolUse& pool = around_.process->pool;
+  segment_->set_pool_backed_up(pool.is_backed_up(reading_.at));
+  if (pool.wants_stacks(loop_->loop_number, reading_.at)) ask(Question::kJobStacks, loop_->loop_number);
 }
 
 void WatchedLoop::add(const Sample& sample) {
+  if (sample.job != 0) return around_.process->pool.add(sample);
   if (around_.thresholds.profiles) weigher_.add(sample, loopcore::now());
   if (sample.is_periodic) return;
   stalls_.add(sample);
@@ -70,7 +76,12 @@ bool WatchedLoop::report(Instant at, bool is_in_hurry) {
   stalls_.set_evidence_pending(namer_.is_waiting());
   std::vector<Incident> incidents;
   lifecycle_.report(at, is_in_hurry, incidents);
-  for (Incident& incident : incidents) around_.publish(std::make_shared<const Incident>(std::move(incident)));
+  for (Incident& incident : incidents) {
+    if (const auto status =
+            incident.state == Outcome::kProcessDied ? around_.process->files.wait_status() : std::nullopt)
+      add_ending(incident, *status);
+    around_.publish(std::make_shared<const Incident>(std::move(incident)));
+  }
   if (BusySamples busy = weigher_.take(at, is_in_hurry || !is_attached()); !busy.empty())
     around_.publish(std::move(busy));
   return is_attached() || !lifecycle_.is_empty() || namer_.is_waiting();
@@ -86,7 +97,7 @@ LoopSnapshot WatchedLoop::snapshot(Counting counting) {
                         reading_.phase,
                         reading_.in_progress,
                         stalls_.stalled_in()};
-  segment_->read_gauges(snapshot);
+  segment_->read_gauges(reading_, snapshot);
   for (std::size_t queue = 0; queue < kQueues; ++queue) {
     const PeakWindow& peaks = peaks_[queue];
     if (reading_.depths[queue] || peaks.highest() > 0)
@@ -96,7 +107,10 @@ LoopSnapshot WatchedLoop::snapshot(Counting counting) {
 }
 
 LoopSnapshot WatchedLoop::retire(Instant at, Outcome how) {
-  for (Detector* detector : detectors_) detector->loop_left(at, how);
+  const ProcessFiles& files = around_.process->files;
+  if (how == Outcome::kProcessDied && files.was_killed_for_memory(at))
+    memory_.killed_by_kernel(at, files.use() ? std::optional(files.use()->resident_bytes) : std::nullopt);
+  std::for_each(detectors_.rbegin(), detectors_.rend(), [&](Detector* it) { it->loop_left(at, how); });
   count_stalls();
   LoopSnapshot last = snapshot(Counting::kByLoop);
   last.outcome = how;

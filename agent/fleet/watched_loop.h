@@ -12,6 +12,12 @@ namespace loopscope {
 
 using Publish = std::function<void(Event)>;
 
+/// What the loops of one process share. It lasts until the last of their incidents has been reported.
+struct WatchedProcess {
+  PoolUse pool;
+  ProcessFiles files{};
+};
+
 /// Takes one loop's readings through its detectors, and keeps its totals. It outlives the loop until the last incident
 /// has been reported.
 class WatchedLoop {
@@ -20,6 +26,7 @@ class WatchedLoop {
     Thresholds thresholds;
     SlotTable& slots;
     const Publish& publish;
+    std::shared_ptr<WatchedProcess> process;
   };
 
   /// The slot is of the loop's process, and is taken first if that has none.
@@ -35,7 +42,7 @@ class WatchedLoop {
   /// `at` must have been read before the call.
   void read(Instant at, Nanos least_span);
   /// At each tick, after read(): gathers evidence, and asks the probe for more.
-  void inspect(const TaskFolder& tasks, bool is_profiled, const AskProbe& ask);
+  void inspect(bool is_profiled, const AskProbe& ask);
   void add(const SampleReply& reply) { stalls_.add(reply); }
   void sample_expected() { namer_.sample_expected(); }
   void add(const Sample& sample);
@@ -60,9 +67,11 @@ class WatchedLoop {
   QuestionSchedule schedule_;
 
   SpanNamer namer_;
-  StallDetector stalls_{loop_, around_.thresholds};
-  PoolDetector pool_{loop_, around_.thresholds.stall};
-  std::array<Detector*, 2> detectors_{&stalls_, &pool_};
+  MemoryDetector memory_{loop_};
+  StallDetector stalls_{loop_, around_.thresholds, memory_};
+  PoolDetector pool_{loop_, around_.thresholds.stall, around_.process->pool};
+  /// They observe in this order, and hear that the loop has left in the opposite one.
+  std::array<Detector*, 3> detectors_{&memory_, &stalls_, &pool_};
   Lifecycle lifecycle_;
   SampleWeigher weigher_{*loop_, around_.thresholds.stall};
 };

@@ -154,13 +154,16 @@ void ProbeServer::handle_message(ConnectionId id, Connection& connection, ProbeM
     connection.process = parse_hello(message.bytes, connection.peer);
     events_.process_connected(id, *connection.process, [socket](Question question, std::uint32_t loop_number) {
       using enum segment::RequestKind;
-      constexpr std::array kKinds{kMeasureAcceptQueue, kSample, kFollow, kProfile, kProfileSleep};
+      constexpr std::array kKinds{kMeasureAcceptQueue, kSample, kFollow, kProfile, kProfileSleep, kJobStacks};
       send_request(socket, {kKinds.at(static_cast<std::size_t>(question)), loop_number});
     });
     if (is_pidfd(number_of(message.file))) connection.pidfd = std::move(message.file);
-    return;
+    return events_.file_received(id, ProcessFiles::Kind::kPidfd, connection.pidfd);
   }
-  if (message.kind() == segment::MessageKind::kTasks) return events_.tasks_received(id, TaskFolder(message.file));
+  if (message.kind() == segment::MessageKind::kTasks)
+    return events_.file_received(id, ProcessFiles::Kind::kTasks, message.file);
+  if (message.kind() == segment::MessageKind::kMemoryEvents)
+    return events_.file_received(id, ProcessFiles::Kind::kMemoryEvents, message.file);
   if (message.kind() != segment::MessageKind::kOffer) {
     return events_.evidence_received(id, parse_evidence(message, connection.process->clock_ahead));
   }

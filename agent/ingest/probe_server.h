@@ -10,8 +10,8 @@
 #include "agent/core/refusal.h"
 #include "agent/ingest/inbox.h"
 #include "agent/ingest/probe_message.h"
+#include "agent/ingest/process_files.h"
 #include "agent/ingest/segment_reader.h"
-#include "agent/ingest/task_folder.h"
 
 namespace loopscope {
 
@@ -23,7 +23,7 @@ class ProbeEvents {
  public:
   virtual void process_connected(ConnectionId id, ProcessInfo info, AskProbe ask) = 0;
   virtual void segment_offered(ConnectionId id, SegmentReader segment) = 0;
-  virtual void tasks_received(ConnectionId id, TaskFolder tasks) = 0;
+  virtual void file_received(ConnectionId id, ProcessFiles::Kind kind, PassedFile untrusted) = 0;
   virtual void evidence_received(ConnectionId id, std::variant<SampleReply, SymbolWork> evidence) = 0;
   /// The connection has closed. `at` is the last moment at which the process can be taken to have been there.
   virtual void process_leaving(ConnectionId id, Instant at) = 0;

@@ -88,6 +88,8 @@ void SegmentReader::read(Instant at, Nanos least_span, Reading& reading) {
   // The activity comes first: by the time that it moves on, the probe has written the record of a stall that it ends.
   read_activity(reading);
   read_queues(last_read, reading);
+  if (identity_.can(kThreadPoolJobs)) pool_.read(segment_->pool, reading.at, reading.pool);
+  if (identity_.can(kGcPauses)) reading.heap = heap();
 
   segment_->control.least_brief_span.store(least_span, kRelaxed);
   reading.spans.clear();
@@ -165,11 +167,17 @@ void SegmentReader::read_queues(Instant last_read, Reading& reading) {
   reading.periodic_samples = segment_->periodic_samples;
   reading.ticks_run = segment_->drained.ticks;
   reading.microtasks_run = segment_->drained.microtasks;
+}
 
-  segment::PoolWatch& pool = segment_->pool;
-  const Instant waiting_since = pool.waiting_since;
-  reading.pool_wait = std::max(pool.longest_wait.load(kRelaxed) != 0ns ? bounded(pool.longest_wait.exchange({})) : 0ns,
-                               waiting_since == Instant{} ? 0ns : bounded(reading.at - time(waiting_since)));
+HeapSizes SegmentReader::heap() const {
+  const segment::HeapWatch& untrusted = segment_->heap;
+  const auto bytes = [](std::uint64_t count) { return std::min(count, std::uint64_t{1} << 50U); };
+  HeapSizes heap{bytes(untrusted.used), bytes(untrusted.size), bytes(untrusted.limit), bytes(untrusted.live_limit),
+                 bytes(untrusted.external)};
+  heap.full_gcs = untrusted.full_gcs;
+  if (heap.full_gcs > 0) heap.live = bytes(untrusted.live);
+  if (untrusted.has_aborted != 0) heap.abort_reason = text_of(untrusted.abort_reason);
+  return heap;
 }
 
 std::optional<Phase> SegmentReader::phase(Phase untrusted) const {
@@ -241,13 +249,17 @@ void SegmentReader::read_totals(Totals& totals) const {
   raise(totals.timer_lateness, segment_->timer_lateness);
   raise(totals.thread_pool_wait, segment_->thread_pool_wait);
   raise(totals.gc_duration, segment_->gc_duration);
+  for (std::size_t kind = 0; kind < kGcKinds; ++kind) raise(totals.gc_nanos[kind], segment_->gc_nanos[kind]);
   for (std::size_t queue = 0; queue < kQueues; ++queue) {
     raise(totals.queue_wait_counts[queue], segment_->queue_waits[queue].count);
     raise(totals.queue_wait_nanos[queue], segment_->queue_waits[queue].sum_nanos);
   }
 }
 
-void SegmentReader::read_gauges(LoopSnapshot& snapshot) const {
+void SegmentReader::read_gauges(const Reading& reading, LoopSnapshot& snapshot) const {
+  snapshot.pool_size = reading.pool.size;
+  snapshot.jobs = pool_.totals(reading.pool);
+  snapshot.heap = reading.heap;
   std::ranges::copy(segment_->handles, snapshot.handles.begin());
   snapshot.is_listening = segment_->listening_sockets != 0;
   snapshot.failed_checks = segment_->failed_checks;

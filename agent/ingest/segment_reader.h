@@ -2,6 +2,7 @@
 
 #include "agent/core/events.h"
 #include "agent/ingest/mapped_segment.h"
+#include "agent/ingest/pool_reader.h"
 
 namespace loopscope {
 
@@ -32,7 +33,8 @@ class SegmentReader {
   void read(Instant at, Nanos least_span, Reading& reading);
   /// Nothing in `totals` goes back, whatever the segment says.
   void read_totals(Totals& totals) const;
-  void read_gauges(LoopSnapshot& snapshot) const;
+  void read_gauges(const Reading& reading, LoopSnapshot& snapshot) const;
+  void set_pool_backed_up(bool is) { segment_->control.is_pool_backed_up.store(is ? 1 : 0, std::memory_order_relaxed); }
 
  private:
   struct Bookmark {
@@ -53,6 +55,7 @@ class SegmentReader {
   [[nodiscard]] Frame name(segment::NameId untrusted) const;
   [[nodiscard]] Iteration in_progress(const Reading& reading) const;
   void read_activity(Reading& reading) const;
+  [[nodiscard]] HeapSizes heap() const;
   void read_queues(Instant last_read, Reading& reading);
   void add(const segment::Span& untrusted, std::vector<Span>& spans) const;
   void add(const segment::LateTimer& untrusted, std::vector<Span>& spans) const;
@@ -61,6 +64,7 @@ class SegmentReader {
   MappedSegment segment_;
   LoopIdentity identity_;
   bool is_main_;
+  PoolReader pool_{segment_->pool, identity_.attached_at, identity_.process.clock_ahead};
   Bookmark bookmark_{};
   std::uint64_t long_spans_read_ = 0;
   std::uint64_t brief_spans_read_;

@@ -21,7 +21,7 @@ inline std::uint32_t narrowed(std::uint64_t count) {
 
 template <std::size_t Size>
 std::string text_of(const segment::Text<Size>& untrusted) {
-  return wording::valid_utf8(untrusted.view());
+  return wording::valid_utf8(segment::Text<Size>(untrusted).view());  // A copy, since a segment may change meanwhile.
 }
 
 }  // namespace loopscope

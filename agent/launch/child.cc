@@ -56,7 +56,9 @@ bool Child::start() {
 }
 
 void Child::wait() {
-  while (waitpid(pid_, &status_, WNOHANG) != pid_) {
+  // It is not collected yet, so that the agent can read how it ended.
+  for (siginfo_t ended{};
+       waitid(P_PID, static_cast<id_t>(pid_), &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == 0;) {
     siginfo_t signal{};
     if (sigwaitinfo(&forwarded_, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
     const bool has_it_already = witness_->also_got(signal) && getpgid(pid_) == getpgrp();
@@ -69,8 +71,10 @@ void Child::wait() {
 }
 
 int Child::exit_likewise() const {
-  if (!WIFSIGNALED(status_)) return WEXITSTATUS(status_);
-  const int signal = WTERMSIG(status_);
+  int status = 0;
+  waitpid(pid_, &status, 0);
+  if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
+  const int signal = WTERMSIG(status);
   const rlimit no_core{0, 0};  // This process's core would overwrite the child's.
   setrlimit(RLIMIT_CORE, &no_core);
   std::signal(signal, SIG_DFL);

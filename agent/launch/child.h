@@ -31,7 +31,6 @@ class Child {
   pid_t pid_ = 0;
   loopcore::Descriptor to_child_;
   std::optional<SignalWitness> witness_;
-  int status_ = 0;
 };
 
 }  // namespace loopscope

@@ -9,8 +9,7 @@ using Entry = StackTally::Entry;
 
 /// Native stacks go on through the loop itself to main(), which is in every sample and to blame for none. A callback
 /// may have run the loop again, so it is the outermost run that counts.
-std::span<const Frame> inside_the_loop(const Entry& entry) {
-  const Stack& stack = *entry.seen.stack;
+std::span<const Frame> inside_the_loop(const Stack& stack) {
   const auto loop = std::ranges::find_if(stack.rbegin(), stack.rend(), [](const Frame& it) {
     return it.function->module && it.function->name == "uv_run";
   });
@@ -21,7 +20,7 @@ bool is_own(const Function& function) { return function.origin == Origin::kOwn; 
 
 /// For `repetition`, what awaits the repeated function is left out, unless that function is not the program's.
 std::span<const Frame> candidates(const Entry& entry, bool repetition) {
-  const std::span<const Frame> frames = answerable(inside_the_loop(entry));
+  const std::span<const Frame> frames = answerable(inside_the_loop(*entry.seen.stack));
   const auto awaiting = std::ranges::find_if(frames, &Frame::is_async);
   const bool runs_own = std::any_of(frames.begin(), awaiting, [](const Frame& it) { return is_own(*it.function); });
   return repetition && runs_own ? std::span(frames.begin(), awaiting) : frames;
@@ -151,6 +150,10 @@ std::map<const Function*, Account> divide(const StackTally& tally, const WithCal
 }
 
 }  // namespace
+
+bool has_own_code(const Stack& stack) {
+  return std::ranges::any_of(answerable(inside_the_loop(stack)), [](const Frame& it) { return is_own(*it.function); });
+}
 
 std::optional<Frame> common_frame(const StackTally& tally, bool repetition) {
   const auto common = common_blocker(tally, {tally, &is_own, repetition}, repetition);

@@ -7,6 +7,9 @@
 
 namespace loopscope {
 
+/// Whether any of the program's own functions in it could be blamed.
+bool has_own_code(const Stack& stack);
+
 /// The deepest frame of the program's own code that is in over half of the samples, or with none, of a dependency.
 /// For `repetition` it is the outermost instead: the callback itself.
 std::optional<Frame> common_frame(const StackTally& tally, bool repetition);

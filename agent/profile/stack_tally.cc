@@ -2,13 +2,13 @@
 
 namespace loopscope {
 
-void StackTally::add(const Sample& sample) {
+void StackTally::add(const Sample& sample, std::uint32_t count) {
   whole_ += sample.weight;
   if (!sample.stack || sample.weight == 0ns) return;
   auto entry =
       std::ranges::find(entries_, sample.stack, [](const Entry& it) -> const StackRef& { return it.seen.stack; });
   if (entry == entries_.end()) entry = entries_.insert(entry, {{sample.stack}, 0ns, 0ns});
-  ++entry->seen.samples;
+  entry->seen.samples += count;
   entry->seen.weight += sample.weight;
   entry->stands_for += sample.weight;
   if (sample.is_blocked) entry->asleep += sample.weight;

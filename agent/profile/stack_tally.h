@@ -22,7 +22,7 @@ class StackTally {
   explicit StackTally(std::size_t most_kept = 512) : most_kept_(most_kept) {}
 
   /// All stacks must be of one StackTable. Time that has none counts in the whole, so a culprit must outweigh it too.
-  void add(const Sample& sample);
+  void add(const Sample& sample, std::uint32_t count = 1);
 
   [[nodiscard]] Nanos whole() const { return whole_; }
   /// The heaviest first.

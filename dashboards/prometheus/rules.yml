@@ -62,6 +62,31 @@ groups:
           runbook_url: docs/runbook.md#loopthreadpoolbacklog
           dashboard_url: *loop
 
+      # These go by what survives a full collection, not by the sawtooth of what is in use. A leak rises in both windows,
+      # while a cache that has been filled once drops out of the short one.
+      - alert: LoopHeapNearlyFull
+        expr: >-
+          loopscope_heap_live_bytes / loopscope_heap_live_limit_bytes > 0.8
+          or predict_linear(loopscope_heap_live_bytes[30m], 1800) / loopscope_heap_live_limit_bytes > 1
+          and predict_linear(loopscope_heap_live_bytes[9m], 1800) / loopscope_heap_live_limit_bytes > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.service_name }} {{ $labels.process }}/{{ $labels.loop }} on {{ $labels.instance }} will soon run out of heap'
+          runbook_url: docs/runbook.md#loopheapnearlyfull
+          dashboard_url: *loop
+
+      - alert: LoopLosingTimeToGc
+        expr: >-
+          sum without (kind) (rate(loopscope_gc_seconds_total[5m])) > 0.2
+          unless loopscope_loop_serves == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.service_name }} {{ $labels.process }}/{{ $labels.loop }} on {{ $labels.instance }} is paused for garbage collection {{ $value | humanizePercentage }} of the time'
+          runbook_url: docs/runbook.md#looplosingtimetogc
+          dashboard_url: *loop
+
       - alert: LoopStarvedOfCpu
         expr: >-
           sum without (cause) (increase(loopscope_stalls_total{cause="cpu_starved"}[5m])) > 5

@@ -6,6 +6,8 @@ const chosen = 'service_name="$service", instance="$instance", process="$process
 
 /** @type {(metric: string) => string} */
 const rate = (metric) => `rate(loopscope_${metric}{${chosen}}[$__rate_interval])`;
+/** @type {(metric: string) => string} */
+const gauge = (metric) => `loopscope_${metric}{${chosen}}`;
 /** @type {(histogram: string) => Record<string, string>} */
 const buckets = (histogram) => ({ '{{le}}': `sum by (le) (${rate(`${histogram}_seconds_bucket`)})` });
 /** @type {(kind: string) => string} */
@@ -74,11 +76,10 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
   .withPanel(
     distribution({
       title: 'Thread-pool wait',
-      description:
-        'How long file, crypto and DNS jobs wait for a thread. In Node these are samples, and one high cell can be a whole backlog.',
+      description: 'File, crypto, compression and DNS jobs per second, by how long they waited for a thread.',
       unit: 's',
       queries: buckets('thread_pool_wait'),
-      links: [to('iteration')],
+      links: [to('thread_pool')],
     }),
   )
   .withPanel(
@@ -94,13 +95,48 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
   .withPanel(
     graph({
       title: 'Thread-pool jobs',
-      description: 'Unfinished jobs. Beyond the size of the pool, 4 by default, they wait.',
+      description: 'Jobs that hold a thread and jobs that wait for one. All loops of the process share the threads.',
       unit: 'short',
       queries: {
-        now: `loopscope_queue_depth{${chosen}, queue="thread_pool"}`,
-        'peak of the last minute': `loopscope_queue_depth_peak{${chosen}, queue="thread_pool"}`,
+        running: gauge('thread_pool_running_jobs'),
+        queued: gauge('thread_pool_queued_jobs'),
+        'both, peak of the last minute': `loopscope_queue_depth_peak{${chosen}, queue="thread_pool"}`,
+        threads: gauge('thread_pool_size'),
       },
-      links: [to('iteration')],
+      links: [to('thread_pool')],
+    }),
+  )
+  .withPanel(
+    graph({
+      title: 'Threads held, by kind of job',
+      description: 'How many threads each kind holds on average. DNS lookups can have only half of them.',
+      unit: 'short',
+      stacked: true,
+      queries: { '{{kind}}': rate('thread_pool_busy_seconds_total') },
+      links: [to('thread_pool')],
+    }),
+  )
+  .withPanel(
+    traceTable(
+      'Thread-pool backlogs',
+      'Each row has the line that submitted the jobs which held the threads. Open it for their kind and the request.',
+      spans('thread_pool'),
+    ),
+  )
+  .withPanel(
+    graph({
+      title: 'Memory',
+      description:
+        'What is in use may rise and fall. What is alive after a full collection must stay under its limit, and a leak makes it climb.',
+      unit: 'bytes',
+      queries: {
+        'heap in use': gauge('heap_used_bytes'),
+        alive: gauge('heap_live_bytes'),
+        'limit of what is alive': gauge('heap_live_limit_bytes'),
+        external: gauge('external_memory_bytes'),
+        'resident, whole process': gauge('process_resident_bytes'),
+      },
+      links: [to('gc')],
     }),
   )
   .withPanel(
@@ -109,7 +145,8 @@ module.exports = newDashboard('loopscope-loop', 'loopscope: one loop')
       description:
         'The share of time for which the loop is paused. Above 10%, look at allocation or the heap limit. Node only.',
       unit: 'percentunit',
-      queries: { paused: rate('gc_duration_seconds_sum') },
+      stacked: true,
+      queries: { '{{kind}}': rate('gc_seconds_total') },
       links: [to('gc')],
     }),
   )

@@ -16,7 +16,7 @@ const NEWEST = 'with (most_recent=true)';
 
 /**
  * The SDK would accept any string, and Grafana would then show it as a suffix.
- * @typedef {'s' | 'percentunit' | 'short' | 'ops'} Unit
+ * @typedef {'s' | 'percentunit' | 'short' | 'ops' | 'bytes'} Unit
  */
 
 /**

@@ -56,9 +56,28 @@ const requestText = ({ method, path, route }) =>
 
 /** @type {(blame: Incident['blame'][0]) => [string, Child]} */
 const blockerRow = ({ share, cause, culprit, call, request }) => [
-  `${percent(share)}, ${cause.replace('_', ' ')}`,
+  `${percent(share)}, ${cause.replaceAll('_', ' ')}`,
   html('code', {}, culprit && placeText(culprit), call && `, in ${call}`, request && `, for ${requestText(request)}`),
 ];
+
+/** @type {(jobs: NonNullable<Incident['evidence']>['jobs'][0]) => [string, Child]} */
+const jobsRow = ({ kind, running, queued, thread_seconds }) => [
+  kind,
+  `${duration(thread_seconds * 1000)} of thread time, up to ${figure(running)} running and ${figure(queued)} queued`,
+];
+
+/** @param {NonNullable<NonNullable<Incident['evidence']>['heap']>} heap */
+function heapText({ used_bytes, live_bytes, limit_bytes, live_limit_bytes = limit_bytes }) {
+  const size = (/** @type {string} */ bytes) => `${figure(Math.round(Number(bytes) / 2 ** 20))} MiB`;
+  return `${size(used_bytes)} in use, ${live_bytes ? `${size(live_bytes)} alive of ` : ''}${size(live_limit_bytes)} allowed`;
+}
+
+/** @param {Incident} incident */
+function flameNote({ kind, cause, culprit }) {
+  if (kind === 'thread_pool') return 'These submitted the jobs, and each is as wide as its jobs held a thread.';
+  if (cause === 'out_of_memory' && !culprit) return 'This is what ran last, which need not be what fills the heap.';
+  return 'The first is taken some way into a stall, so its start may be missing.';
+}
 
 /** @param {Incident} incident */
 function evidenceCard(incident) {
@@ -85,6 +104,9 @@ function evidenceCard(incident) {
         'Longest wait',
         evidence?.longest_wait_seconds === undefined ? '' : duration(evidence.longest_wait_seconds * 1000),
       ],
+      ['Threads', evidence?.thread_pool_size === undefined ? '' : figure(evidence.thread_pool_size)],
+      ...(evidence?.jobs ?? []).map(jobsRow),
+      ['Heap', evidence?.heap && heapText(evidence.heap)],
       ['Phases', listed(incident.phase_seconds, 0.001, (seconds) => duration(seconds * 1000))],
       ['Callbacks', incident.callbacks === undefined ? '' : figure(incident.callbacks)],
       ['Queue peaks', listed(evidence?.queue_depths ?? {}, 1, figure)],
@@ -103,10 +125,14 @@ export function incidentFinding(incident, ofRun) {
   const earliest = Math.min(0, ...events.map((event) => timeOf(event.start_time) - origin));
   const whole = timeline ? extentOf(timeline, origin) : /** @type {Interval} */ ([earliest, length]);
   const samples = stacks.reduce((sum, stack) => sum + stack.samples, 0);
-  const isStartup = incident.phase === 'startup';
+  const isStartup = incident.phase === 'startup' && incident.cause !== 'out_of_memory';
   return {
     badge:
-      incident.kind !== 'stall' ? 'thread pool' : isStartup ? 'start-up' : `stall: ${incident.cause.replace('_', ' ')}`,
+      incident.kind !== 'stall'
+        ? incident.kind.replace('_', ' ')
+        : isStartup
+          ? 'start-up'
+          : `stall: ${incident.cause.replaceAll('_', ' ')}`,
     tone: isStartup ? 'calm' : 'alarm',
     loop: loopLabel(incident),
     verdict: incident.summary,
@@ -117,23 +143,24 @@ export function incidentFinding(incident, ofRun) {
       utcText(start_time),
     ],
     details: () => [
-      timelineCard({
-        origin,
-        originName: 'when it began',
-        whole,
-        start: [Math.min(Math.max(whole[0], -length * 0.3), -length * 0.04), length * 1.16],
-        highlight: [0, length],
-        events,
-        timeline,
-        timers: incident.late_timers,
-        incidents: [incident],
-      }),
+      length > 0 &&
+        timelineCard({
+          origin,
+          originName: 'when it began',
+          whole,
+          start: [Math.min(Math.max(whole[0], -length * 0.3), -length * 0.04), length * 1.16],
+          highlight: [0, length],
+          events,
+          timeline,
+          timers: incident.late_timers,
+          incidents: [incident],
+        }),
       stacks.length > 0 &&
         flameCard(
           stacks,
           ['rarer stacks', incident.other_stacks_seconds],
           incident.culprit,
-          `From ${count(samples, 'sample')}. The first is taken some way into a stall, so its start may be missing.`,
+          `From ${count(samples, 'sample')}. ${flameNote(incident)}`,
         ),
       evidenceCard(incident),
     ],

@@ -89,7 +89,9 @@ class TimelineDrawing {
   }
 
   incidents() {
-    const incidents = this.scene.incidents.filter(({ phase }, index) => phase !== 'startup' || index === 0);
+    const incidents = this.scene.incidents.filter(
+      ({ kind, phase }, index) => kind !== 'memory' && (phase !== 'startup' || index === 0),
+    );
     if (incidents.length === 0) return;
     this.row('Incidents', 40, (top) => {
       for (const { start_time, duration_seconds, kind, state, summary } of incidents) {

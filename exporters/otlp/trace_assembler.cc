@@ -75,8 +75,8 @@ void TraceAssembler::add(const v1::Span& root, const v1::Timeline& timeline) {
     // One that is over within half a second needs only its last report.
     double& next_report = next_open_report_.try_emplace(incident.id(), 0.5).first->second;
     if (root.duration_seconds() < next_report) return;
-    // Soon again while a stall has no culprit, since the first verdict may be the only one that gets out.
-    const bool may_learn_more = root.has_stall() && !incident.has_culprit() && root.duration_seconds() < 5;
+    // Soon again while it has no culprit, since the first verdict may be the only one that gets out.
+    const bool may_learn_more = !incident.has_culprit() && root.duration_seconds() < 5;
     next_report = root.duration_seconds() + static_cast<double>(may_learn_more ? 2 : kLongestSpan.count());
     finished_.push_back({root});
     return;

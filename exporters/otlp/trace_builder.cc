@@ -108,7 +108,18 @@ void describe_incident(Span& span, const v1::Incident& incident) {
   std::string stack;
   for (const std::string& frame : wording::top_frames(incident, 20)) stack += "at " + frame + '\n';
   set_text(span, "code.stacktrace", stack);
-  if (incident.phase() != "startup") span.mutable_status()->set_code(kError);
+  const v1::Evidence& evidence = incident.evidence();
+  if (!evidence.jobs().empty()) {
+    set_text(span, "loopscope.job.kind", evidence.jobs(0).kind());
+    add_value(span, "loopscope.job.longest_wait_seconds").set_real(evidence.longest_wait_seconds());
+  }
+  if (evidence.heap().has_live_bytes() && evidence.heap().has_live_limit_bytes()) {
+    add_value(span, "loopscope.heap.live_bytes").set_integer(static_cast<std::int64_t>(evidence.heap().live_bytes()));
+    add_value(span, "loopscope.heap.live_limit_bytes")
+        .set_integer(static_cast<std::int64_t>(evidence.heap().live_limit_bytes()));
+  }
+  set_text(span, "loopscope.signal", incident.ending().signal());
+  if (!wording::is_plain_startup(incident)) span.mutable_status()->set_code(kError);
 
   const v1::Request& request = incident.request();
   set_text(span, "http.request.method", request.method());
@@ -167,8 +178,8 @@ Trace build_trace(const TraceParts& parts, const Pairs& resource_attributes) {
       return span->start_unix_nanos() <= middle && middle <= span->end_unix_nanos();
     });
     Span& span = builder.add(callback, callback.kind(), phase == phases.end() ? &root : *phase);
-    // Whatever was running when the process was starved or stopped is not at fault.
-    if (cause != "cpu_starved" && cause != "suspended") set_code(span, callback.callback());
+    // Whatever was running when the process was starved, stopped or out of memory is not at fault.
+    if (cause != "cpu_starved" && cause != "suspended" && cause != "out_of_memory") set_code(span, callback.callback());
   }
   for (const v1::Span& timer : parts.timers) describe_timer(builder.add(timer, "late timer", &root), timer.timer());
 

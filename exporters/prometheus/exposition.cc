@@ -36,6 +36,19 @@ constexpr Metric kQueueDepth{"queue_depth", kGauge, "Entries in a queue."};
 constexpr Metric kQueuePeak{"queue_depth_peak", kGauge, "Most entries in a queue in the last minute."};
 constexpr Metric kQueueWait{"queue_wait_seconds", MetricType::Summary, "Time from being queued to being run."};
 constexpr Metric kPoolWait{"thread_pool_wait_seconds", kHistogram, "How long a job waited for a thread of the pool."};
+constexpr Metric kPoolSize{"thread_pool_size", kGauge, "Threads of the pool."};
+constexpr Metric kJobsRunning{"thread_pool_running_jobs", kGauge, "Jobs that hold a thread of the pool."};
+constexpr Metric kJobsQueued{"thread_pool_queued_jobs", kGauge, "Jobs that wait for one."};
+constexpr Metric kPoolTime{"thread_pool_busy_seconds_total", kCounter, "Time for which jobs held a thread."};
+constexpr Metric kHeapUsed{"heap_used_bytes", kGauge, "In use in V8's heap, garbage included."};
+constexpr Metric kHeapSize{"heap_size_bytes", kGauge, "What V8's heap has taken from the system."};
+constexpr Metric kHeapLimit{"heap_limit_bytes", kGauge, "The limit of V8's whole heap."};
+constexpr Metric kHeapLive{"heap_live_bytes", kGauge, "In use after the last full collection."};
+constexpr Metric kHeapLiveLimit{"heap_live_limit_bytes", kGauge, "How much may be alive before V8 aborts."};
+constexpr Metric kExternal{"external_memory_bytes", kGauge, "Buffers and the like, outside V8's heap."};
+constexpr Metric kGcTime{"gc_seconds_total", kCounter, "Time in garbage collection pauses."};
+constexpr Metric kResident{"process_resident_bytes", kGauge, "Resident memory of the whole process."};
+constexpr Metric kCpuTime{"process_cpu_seconds_total", kCounter, "CPU time of the whole process."};
 constexpr Metric kHandles{"handles", kGauge, "Open libuv handles."};
 constexpr Metric kBlocked{"blocked_seconds", kGauge, "Age of the current stall, else 0."};
 constexpr Metric kStalls{"stalls_total", kCounter, "Stalls that are over."};
@@ -143,6 +156,40 @@ void add_counters(Families& families, const Labels& labels, const v1::Loop& loop
   families.add(kPoolWait, labels, loop.thread_pool_wait());
   families.add(kStallDuration, labels, loop.stall_duration());
   families.add(kGcDuration, labels, loop.gc_duration());
+  families.add_each(kGcTime, labels, "kind", loop.gc_seconds());
+}
+
+void add_pool(Families& families, const Labels& labels, const v1::Loop& loop) {
+  if (!loop.has_thread_pool_wait()) return;
+  if (loop.has_thread_pool_size()) families.add(kPoolSize, labels, loop.thread_pool_size());
+  double running = 0;
+  double queued = 0;
+  for (const v1::Jobs& jobs : loop.jobs()) {
+    families.add(kPoolTime, with(labels, "kind", jobs.kind()), jobs.thread_seconds());
+    running += jobs.running();
+    queued += jobs.queued();
+  }
+  families.add(kJobsRunning, labels, running);
+  families.add(kJobsQueued, labels, queued);
+}
+
+void add_memory(Families& families, const Labels& labels, const v1::Loop& loop) {
+  const auto add = [&](const Metric& metric, std::uint64_t bytes) {
+    families.add(metric, labels, static_cast<double>(bytes));
+  };
+  if (loop.has_process_use()) {
+    add(kResident, loop.process_use().resident_bytes());
+    families.add(kCpuTime, with(labels, "mode", "user"), loop.process_use().user_seconds());
+    families.add(kCpuTime, with(labels, "mode", "system"), loop.process_use().system_seconds());
+  }
+  if (!loop.has_heap()) return;
+  const v1::Heap& heap = loop.heap();
+  add(kHeapUsed, heap.used_bytes());
+  add(kHeapSize, heap.size_bytes());
+  add(kHeapLimit, heap.limit_bytes());
+  if (heap.has_live_bytes()) add(kHeapLive, heap.live_bytes());
+  if (heap.has_live_limit_bytes()) add(kHeapLiveLimit, heap.live_limit_bytes());
+  add(kExternal, heap.external_bytes());
 }
 
 void add_gauges(Families& families, const Labels& labels, const v1::Loop& loop) {
@@ -161,6 +208,8 @@ void add_gauges(Families& families, const Labels& labels, const v1::Loop& loop) 
     families.add(kQueuePeak, with(labels, "queue", queue.queue()), queue.peak());
   }
   families.add_each(kHandles, labels, "type", loop.handles());
+  add_pool(families, labels, loop);
+  add_memory(families, labels, loop);
 }
 
 void add_agent(Families& families, const v1::AgentHealth& agent) {

@@ -38,6 +38,10 @@ std::string evidence_section(const v1::Incident& incident) {
   }
   if (evidence.has_gc_seconds()) row("in GC", duration(evidence.gc_seconds()));
   if (evidence.has_longest_wait_seconds()) row("longest wait", duration(evidence.longest_wait_seconds()));
+  if (evidence.has_thread_pool_size()) row("threads", grouped(evidence.thread_pool_size()));
+  for (const v1::Jobs& jobs : evidence.jobs()) row(printable(jobs.kind()) + " ", jobs_phrase(jobs));
+  if (evidence.has_heap()) row("heap", heap_phrase(evidence.heap()));
+  row("V8's reason", printable(incident.ending().abort_reason()));
   if (incident.has_callbacks()) row("callbacks", grouped(incident.callbacks()));
   std::vector<std::string> parts;
   for (const auto& [phase, seconds] : std::map(incident.phase_seconds().begin(), incident.phase_seconds().end())) {
@@ -66,7 +70,7 @@ std::string hours_section(const v1::Incident& incident) {
 
 std::string blame_section(const v1::Incident& incident) {
   if (incident.blame_size() < 2) return "";
-  std::string section = "\nBlockers\n";
+  std::string section = incident.kind() == "thread_pool" ? "\nSubmitters\n" : "\nBlockers\n";
   for (const v1::Blame& blame : incident.blame()) {
     section += fmt::format("  {:>4} {:>8}  {:<13}  {}{}{}\n", percent(blame.share()), duration(blame.seconds()),
                            printable(blame.cause()), place(blame.culprit()),

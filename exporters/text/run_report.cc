@@ -71,8 +71,10 @@ std::string loop_section(const v1::Loop& loop) {
                      loop.utilization() * 100, duration(loop.busy_seconds()), duration(loop.idle_seconds()),
                      count(loop.iterations(), "iteration")) +
          queue_peaks(loop) + queue_waits(loop) + mean_line("timers", loop.timer_lateness(), "firing", "lateness") +
-         mean_line("thread pool", loop.thread_pool_wait(), "measurement", "wait") +
-         mean_line("gc", loop.gc_duration(), "pause", "length") + phase_table(loop) + '\n';
+         mean_line("thread pool", loop.thread_pool_wait(), "job", "wait") +
+         mean_line("gc", loop.gc_duration(), "pause", "length") +
+         (loop.has_heap() ? fmt::format("  heap         {}\n", heap_phrase(loop.heap())) : "") + phase_table(loop) +
+         '\n';
 }
 
 std::string loop_sections(const v1::RunReport& report) {
@@ -90,18 +92,23 @@ std::string loop_sections(const v1::RunReport& report) {
 
 std::string incidents_section(const v1::RunReport& report) {
   if (report.incidents().empty()) return "Stalls: none.\n";
-  const auto stalls = static_cast<std::uint64_t>(std::ranges::count(report.incidents(), "stall", &v1::Incident::kind));
-  const std::uint64_t backlogs = static_cast<std::uint64_t>(report.incidents_size()) - stalls;
-  std::string text =
-      fmt::format("Stalls: {}{}, longest first.\n", stalls == 0 ? "none" : grouped(stalls + report.omitted_incidents()),
-                  backlogs == 0 ? "" : "; thread-pool backlogs: " + grouped(backlogs));
+  const auto of_kind = [&](const char* kind) {
+    return static_cast<std::uint64_t>(std::ranges::count(report.incidents(), kind, &v1::Incident::kind));
+  };
+  const auto also = [&](const char* kind, const char* title) {
+    return of_kind(kind) == 0 ? "" : fmt::format("; {}: {}", title, grouped(of_kind(kind)));
+  };
+  const std::uint64_t stalls = of_kind("stall");
+  std::string text = fmt::format("Stalls: {}{}{}, longest first.\n",
+                                 stalls == 0 ? "none" : grouped(stalls + report.omitted_incidents()),
+                                 also("thread_pool", "thread-pool backlogs"), also("memory", "out of memory"));
   // Repeats of one culprit would push the others off the screen.
   std::map<std::string, std::uint64_t> repeats;
   for (const v1::Incident& incident : report.incidents()) ++repeats[incident.group()];
   int shown = 0;
   for (const v1::Incident& incident : report.incidents()) {
     const std::uint64_t times = std::exchange(repeats[incident.group()], 0);
-    if (times == 0 || ++shown > kFindingsShown) continue;
+    if (times == 0 || (++shown > kFindingsShown && incident.cause() != "out_of_memory")) continue;
     text += fmt::format("  {}: {}\n", loop_label(incident), incident.summary());
     if (times > 1) text += fmt::format("    It happened {} times.\n", grouped(times));
     if (incident.has_request()) text += fmt::format("    It was serving {}.\n", request_phrase(incident.request()));

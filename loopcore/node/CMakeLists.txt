@@ -1,7 +1,7 @@
 # Node itself supplies the libuv, V8 and Node-API symbols when it loads the addon.
 add_library(loopcore_node MODULE
-  addon.cc atomics_wait.cc bytecode_sizes.cc code_positions.cc frame_namer.cc heap_objects.cc heap_reader.cc
-  heap_view.cc held_values.cc interrupts.cc node_probe.cc promise_chains.cc request_search.cc routes.cc script_sampler.cc
+  addon.cc atomics_wait.cc bytecode_sizes.cc code_positions.cc frame_namer.cc heap_gauge.cc heap_objects.cc heap_reader.cc
+  heap_view.cc held_values.cc interrupts.cc node_jobs.cc node_probe.cc promise_chains.cc request_search.cc routes.cc script_sampler.cc
   script_stack.cc script_text.cc served_request.cc source_maps.cc stack_walk.cc value_path.cc)
 target_link_libraries(loopcore_node PRIVATE loopcore_probe)
 loopcore_guest_module(loopcore_node)

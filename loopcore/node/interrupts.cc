@@ -37,9 +37,9 @@ std::vector<segment::ScriptFrame> current_frames(napi_env env, v8::Isolate* isol
   return frames;
 }
 
-Interrupts::Interrupts(napi_env env, v8::Isolate* isolate, segment::Segment& segment,
+Interrupts::Interrupts(napi_env env, v8::Isolate* isolate, segment::Segment& segment, HeapGauge& gauge,
                        std::shared_ptr<ScriptStackSender> sender)
-    : env_(env), isolate_(isolate), segment_(segment), sender_(std::move(sender)) {
+    : env_(env), isolate_(isolate), segment_(segment), gauge_(gauge), sender_(std::move(sender)) {
   this_threads_interrupts = this;
 }
 
@@ -83,6 +83,7 @@ void Interrupts::serve(v8::Isolate* /*isolate*/, void* /*data*/) {
     // This sample is lost, and the program is not.
   }
   self->mark_microtask_queue();
+  self->gauge_.read_if_due(now());
   self->state_ = State::kServed;
 }
 

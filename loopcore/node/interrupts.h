@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 
+#include "loopcore/node/heap_gauge.h"
 #include "loopcore/node/script_stack.h"
 #include "loopcore/node/v8_api.h"
 
@@ -12,7 +13,8 @@ namespace loopcore::node {
 /// within a built-in, so a stack that is taken there is only for where no better one can be had.
 class Interrupts {
  public:
-  Interrupts(napi_env env, v8::Isolate* isolate, segment::Segment& segment, std::shared_ptr<ScriptStackSender> sender);
+  Interrupts(napi_env env, v8::Isolate* isolate, segment::Segment& segment, HeapGauge& gauge,
+             std::shared_ptr<ScriptStackSender> sender);
   Interrupts(const Interrupts&) = delete;
   Interrupts& operator=(const Interrupts&) = delete;
   ~Interrupts();
@@ -36,6 +38,7 @@ class Interrupts {
   napi_env env_;
   v8::Isolate* isolate_;
   segment::Segment& segment_;
+  HeapGauge& gauge_;
   std::shared_ptr<ScriptStackSender> sender_;
   std::atomic<State> state_{State::kNone};
   std::shared_ptr<Taken> taken_;  ///< Null if no stack is wanted. The loop's thread has it from kAsked until kServed.

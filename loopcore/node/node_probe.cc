@@ -17,6 +17,14 @@ thread_local NodeProbe* on_this_thread = nullptr;
 
 Nanos from_ms(double ms) { return std::chrono::duration_cast<Nanos>(Milliseconds{ms}); }
 
+segment::GcKind kind_of_gc(int type) {
+  using enum segment::GcKind;
+  return type == v8::kMarkCompact          ? kMajor
+         : type == v8::kIncrementalMarking ? kIncremental
+         : type == v8::kWeakCallbacks      ? kWeakCallbacks
+                                           : kMinor;
+}
+
 }  // namespace
 
 NodeProbe::NodeProbe(napi_env env, uv_loop_t& loop, const ProcessDescription& process, const SchedulerHooks& hooks)
@@ -27,7 +35,8 @@ NodeProbe::NodeProbe(napi_env env, uv_loop_t& loop, const ProcessDescription& pr
       probe_(linked_libuv(), loop,
              {.process = process,
               .host_reports_callbacks = true,
-              .host_abilities = segment::kGcPauses | (has_scheduler_hooks() ? segment::kTimerLateness : 0U)}) {
+              .host_abilities = segment::kGcPauses | (has_scheduler_hooks() ? segment::kTimerLateness : 0U),
+              .job_namer = &job_namer_}) {
   on_this_thread = this;
   if (has_scheduler_hooks()) {
     napi_create_reference(env, hooks.running_callback, 1, &running_callback_);
@@ -103,8 +112,10 @@ void NodeProbe::on_microtasks_drained(v8::Isolate* /*isolate*/, void* self) {
 
 void NodeProbe::end_callback() {
   if (recorder_.is_nested()) recorder_.check_nesting();
-  if (!recorder_.has_polled() && (recorder_.is_in(Phase::kStartup) || recorder_.is_in(Phase::kPoll)))
+  if (!recorder_.has_polled() && (recorder_.is_in(Phase::kStartup) || recorder_.is_in(Phase::kPoll))) {
     probe_.cover_new_work();
+    heap_.read_if_due(clock_.now());
+  }
   // A microtask has queued a tick, so Node goes round again.
   if (recorder_.queue(Queue::kNextTick).depth.load(std::memory_order_relaxed) > 0) return;
   if (!recorder_.in_callback()) return release_finished_work();
@@ -112,6 +123,7 @@ void NodeProbe::end_callback() {
   const Instant at = clock_.now();
   recorder_.end_callback(at);
   release_finished_work();
+  heap_.read_if_due(at);
   if (recorder_.phase() != Phase::kCheck || !has_scheduler_hooks()) return;
   const bool is_within_batch = immediate_info_[kHasOutstanding] != 0;
   const bool another_follows = is_within_batch && immediate_info_[kImmediateCount] > 0;
@@ -139,10 +151,13 @@ void NodeProbe::on_gc_start(v8::Isolate* /*isolate*/, int type, int /*flags*/, v
   probe.recorder_.begin_gc(probe.clock_.now());
 }
 
-void NodeProbe::on_gc_end(v8::Isolate* /*isolate*/, int /*type*/, int /*flags*/, void* self) {
+void NodeProbe::on_gc_end(v8::Isolate* /*isolate*/, int type, int /*flags*/, void* self) {
   auto& probe = *static_cast<NodeProbe*>(self);
+  if (type == v8::kMarkCompact) probe.heap_.read_after_full_gc();
   if (probe.gc_depth_ == 0 || --probe.gc_depth_ > 0) return;
-  probe.recorder_.end_gc(probe.clock_.now());
+  const Instant at = probe.clock_.now();
+  probe.recorder_.end_gc(at, kind_of_gc(type));
+  probe.heap_.read_if_due(at);
   probe.sampler_.gc_ends();
 }
 

@@ -4,8 +4,10 @@
 #include <limits>
 
 #include "loopcore/node/atomics_wait.h"
+#include "loopcore/node/heap_gauge.h"
 #include "loopcore/node/held_values.h"
 #include "loopcore/node/node_api.h"
+#include "loopcore/node/node_jobs.h"
 #include "loopcore/node/script_sampler.h"
 #include "loopcore/node/v8_api.h"
 #include "loopcore/probe/loop_probe.h"
@@ -90,12 +92,14 @@ class NodeProbe final : private CallbackNamer, private SleepObserver {
   const std::uint32_t* immediate_info_;
   const std::int32_t* referenced_timers_;
   std::optional<HeldValues> held_;
+  NodeJobs job_namer_;
   LoopProbe probe_;
   Recorder& recorder_ = probe_.recorder();
   LoopClock& clock_ = probe_.clock();
   Instant attached_at_ = clock_.now();
   Exchange exchange_{};
-  ScriptSampler sampler_{env_, isolate_, probe_.segment()};
+  HeapGauge heap_{isolate_, probe_.segment()};
+  ScriptSampler sampler_{env_, isolate_, probe_.segment(), heap_};
   napi_ref running_callback_ = nullptr;
   napi_ref next_immediate_ = nullptr;
 

@@ -15,8 +15,8 @@ namespace loopcore::node {
 /// stands still, in a signal handler or asleep, and the helper thread names them afterwards.
 class ScriptSampler final : public StackSource {
  public:
-  ScriptSampler(napi_env env, v8::Isolate* isolate, segment::Segment& segment)
-      : env_(env), isolate_(isolate), segment_(segment) {}
+  ScriptSampler(napi_env env, v8::Isolate* isolate, segment::Segment& segment, HeapGauge& gauge)
+      : env_(env), isolate_(isolate), segment_(segment), interrupts_(env, isolate, segment, gauge, shared_) {}
   ScriptSampler(const ScriptSampler&) = delete;
   ScriptSampler& operator=(const ScriptSampler&) = delete;
   ~ScriptSampler();
@@ -63,7 +63,7 @@ class ScriptSampler final : public StackSource {
   segment::Segment& segment_;
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>(isolate_);
   std::optional<RequestKnowledge> known_;
-  Interrupts interrupts_{env_, isolate_, segment_, shared_};
+  Interrupts interrupts_;
 };
 
 }  // namespace loopcore::node

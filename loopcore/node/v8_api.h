@@ -17,6 +17,9 @@ using MicrotasksHook = void (*)(Isolate*, void* data);
 using GcHook = void (*)(Isolate*, int type, int flags, void* data);
 inline constexpr int kEveryKindOfGc = 31;
 inline constexpr int kScavenge = 1;
+inline constexpr int kMarkCompact = 4;
+inline constexpr int kIncrementalMarking = 8;
+inline constexpr int kWeakCallbacks = 16;
 
 Isolate* current_isolate() asm("_ZN2v87Isolate10GetCurrentEv");
 
@@ -36,6 +39,22 @@ void remove_before_gc(Isolate*, GcHook, void* data) asm(
     "_ZN2v87Isolate24RemoveGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_");
 void remove_after_gc(Isolate*, GcHook, void* data) asm(
     "_ZN2v87Isolate24RemoveGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_");
+
+/// Larger than V8's on any version.
+struct HeapStatistics {
+  std::size_t size, executable, physical, available, used, limit, allocated, external;
+  std::array<std::size_t, 24> more;
+};
+void get_heap_statistics(Isolate*, HeapStatistics*) asm("_ZN2v87Isolate17GetHeapStatisticsEPNS_14HeapStatisticsE");
+
+// What is called when memory has run out. Node has one of each two, which differ in the type of `details`.
+using AbortHandler = void(const char* reason, std::uintptr_t details);
+using SetAbortHandler = void(Isolate*, AbortHandler*);
+__attribute__((weak)) AbortHandler node_abort_with_flag asm("_ZN4node15OOMErrorHandlerEPKcb");
+__attribute__((weak)) AbortHandler node_abort_with_details asm("_ZN4node15OOMErrorHandlerEPKcRKN2v810OOMDetailsE");
+__attribute__((weak)) SetAbortHandler set_abort_with_flag asm("_ZN2v87Isolate18SetOOMErrorHandlerEPFvPKcbE");
+__attribute__((weak))
+SetAbortHandler set_abort_with_details asm("_ZN2v87Isolate18SetOOMErrorHandlerEPFvPKcRKNS_10OOMDetailsEE");
 
 void request_interrupt(Isolate*, void (*serve)(Isolate*, void* data),
                        void* data) asm("_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_");

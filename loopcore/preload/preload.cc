@@ -16,7 +16,7 @@ namespace {
 
 namespace uv = libuv_private;
 
-/// The probe's own job sinks are not set up as loops, and so name no libuv.
+/// The loops of the probe's own trials are not set up, and so name no libuv.
 bool is_real(const uv_loop_t* loop) { return loop != nullptr && uv::address_in_libuv(*loop) != nullptr; }
 
 const RealLibuv& libuv_of(const uv_loop_t* loop, const void* caller) {
@@ -31,7 +31,7 @@ LoopProbe* probe_of(const RealLibuv& libuv, uv_loop_t* loop) {
   if (has_failed || !libuv.suits_probe || is_node()) return nullptr;
   try {
     // The loop keeps the pointer. It may never be run, so its time counts only from then.
-    auto* probe = new LoopProbe(libuv.for_probe, *loop, {.process = {.runtime = "libuv"}, .host_reports_jobs = true});
+    auto* probe = new LoopProbe(libuv.for_probe, *loop, {.process = {.runtime = "libuv"}});
     probe->recorder().leave(probe->segment().identity.attached_at);
     return probe;
   } catch (const std::exception& error) {
@@ -55,16 +55,11 @@ void note_arming(const RealLibuv& libuv, uv_timer_t* timer, std::uint64_t delay_
   if (!libuv.holds(caller) || probe->recorder().in_callback()) probe->tracker()->timer_armed(*timer, delay_ms);
 }
 
-/// With no callback a request runs at once, and its loop may be anything.
-template <class Request, class Submit>
-int submit(uv_loop_t* loop, Request* request, bool is_async, const void* caller, Submit call) {
+/// A job may be submitted before its loop first runs. With no callback it runs at once, and its loop may be anything.
+const RealLibuv& before_job(uv_loop_t* loop, bool is_async, const void* caller) {
   const RealLibuv& libuv = libuv_of(is_async ? loop : nullptr, caller);
-  LoopProbe* probe = is_async ? probe_of(libuv, loop) : nullptr;
-  if (probe == nullptr || probe->jobs() == nullptr) return call(libuv);
-  const Instant queued_at = now();
-  const int status = call(libuv);
-  if (status == 0) probe->jobs()->follow(*request, queued_at);
-  return status;
+  if (is_async) probe_of(libuv, loop);
+  return libuv;
 }
 
 /// libuv refuses to close a loop that is in use, and the probe must then stay.
@@ -121,33 +116,28 @@ int uv_timer_again(uv_timer_t* timer) {
 }
 
 int uv_queue_work(uv_loop_t* loop, uv_work_t* request, uv_work_cb work, uv_after_work_cb after) {
-  return submit(loop, request, true, LOOPCORE_CALLER,
-                [&](const RealLibuv& libuv) { return libuv.uv_queue_work(loop, request, work, after); });
+  return before_job(loop, true, LOOPCORE_CALLER).uv_queue_work(loop, request, work, after);
 }
 
 int uv_getaddrinfo(uv_loop_t* loop, uv_getaddrinfo_t* request, uv_getaddrinfo_cb callback, const char* host,
                    const char* service, const addrinfo* hints) {
-  return submit(loop, request, callback != nullptr, LOOPCORE_CALLER, [&](const RealLibuv& libuv) {
-    return libuv.uv_getaddrinfo(loop, request, callback, host, service, hints);
-  });
+  return before_job(loop, callback != nullptr, LOOPCORE_CALLER)
+      .uv_getaddrinfo(loop, request, callback, host, service, hints);
 }
 
 int uv_getnameinfo(uv_loop_t* loop, uv_getnameinfo_t* request, uv_getnameinfo_cb callback, const sockaddr* address,
                    int flags) {
-  return submit(loop, request, callback != nullptr, LOOPCORE_CALLER,
-                [&](const RealLibuv& libuv) { return libuv.uv_getnameinfo(loop, request, callback, address, flags); });
+  return before_job(loop, callback != nullptr, LOOPCORE_CALLER).uv_getnameinfo(loop, request, callback, address, flags);
 }
 
 int uv_random(uv_loop_t* loop, uv_random_t* request, void* buffer, size_t size, unsigned flags, uv_random_cb callback) {
-  return submit(loop, request, callback != nullptr, LOOPCORE_CALLER,
-                [&](const RealLibuv& libuv) { return libuv.uv_random(loop, request, buffer, size, flags, callback); });
+  return before_job(loop, callback != nullptr, LOOPCORE_CALLER).uv_random(loop, request, buffer, size, flags, callback);
 }
 
-#define LOOPCORE_DEFINE(name, parameters, arguments)                                                 \
-  int name(uv_loop_t* loop, uv_fs_t* request, LOOPCORE_SPREAD parameters, uv_fs_cb callback) {       \
-    return submit(loop, request, callback != nullptr, LOOPCORE_CALLER, [&](const RealLibuv& libuv) { \
-      return libuv.name(loop, request, LOOPCORE_SPREAD arguments, callback);                         \
-    });                                                                                              \
+#define LOOPCORE_DEFINE(name, parameters, arguments)                                           \
+  int name(uv_loop_t* loop, uv_fs_t* request, LOOPCORE_SPREAD parameters, uv_fs_cb callback) { \
+    return before_job(loop, callback != nullptr, LOOPCORE_CALLER)                              \
+        .name(loop, request, LOOPCORE_SPREAD arguments, callback);                             \
   }
 LOOPCORE_FILE_FUNCTIONS(LOOPCORE_DEFINE)
 

@@ -39,6 +39,23 @@ bool is_the_last_thread() {
          std::strstr(status.data(), "\nThreads:\t2\n") != nullptr;
 }
 
+/// In a container, the process's own group may be mounted where the root would be.
+Descriptor open_memory_events() {
+  std::array<char, 4096> text{'\n'};
+  const Descriptor groups(open("/proc/self/cgroup", O_RDONLY | O_CLOEXEC));
+  (void)!read(groups.get(), &text[1], text.size() - 2);
+  for (const auto& [label, mount, file] : {std::array{":memory:", "/sys/fs/cgroup/memory", "/memory.oom_control"},
+                                           std::array{"\n0::", "/sys/fs/cgroup", "/memory.events"}}) {
+    const char* found = std::strstr(text.data(), label);
+    if (found == nullptr) continue;
+    found += std::strlen(label);
+    for (const std::string& group : {std::string(found, std::strcspn(found, "\n")), std::string()}) {
+      if (Descriptor events{open((mount + group + file).c_str(), O_RDONLY | O_CLOEXEC)}) return events;
+    }
+  }
+  return {};
+}
+
 void measure_accept_queue(Publication& publication) {
   if (!publication.listeners.measure()) return;
   const Instant at = now();
@@ -204,6 +221,8 @@ void AgentLink::connect_and_offer() {
     if (send(socket, hello_, pidfd.get()) != Sent::kWhole) shutdown(socket, SHUT_RDWR);
     const Descriptor tasks(open("/proc/self/task", O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (tasks) send(socket, segment::Offer{segment::MessageKind::kTasks}, tasks.get());
+    if (const Descriptor events = open_memory_events())
+      send(socket, segment::Offer{segment::MessageKind::kMemoryEvents}, events.get());
     connection_ = ++connections;
   }
   for (Entry& entry : entries_) {
@@ -232,8 +251,10 @@ void AgentLink::serve_requests() {
     if (request.kind == kSample || request.kind == kFollow) follows[request.loop_number] |= request.kind == kFollow;
     if (request.kind == kProfile || request.kind == kProfileSleep)
       looks_for_sleep[request.loop_number] |= request.kind == kProfileSleep;
-    Publication* publication = request.kind == kMeasureAcceptQueue ? find(request.loop_number) : nullptr;
-    if (publication != nullptr) measure_accept_queue(*publication);
+    Publication* publication = find(request.loop_number);
+    if (publication == nullptr) continue;
+    if (request.kind == kMeasureAcceptQueue) measure_accept_queue(*publication);
+    if (request.kind == kJobStacks && publication->job_notes != nullptr) publication->job_notes->send();
   }
   for (const auto& [loop_number, is_followed] : follows) {
     if (Publication* publication = find(loop_number)) publication->sampler.serve({connection_, true}, is_followed);

@@ -8,6 +8,7 @@
 
 #include "loopcore/probe/agent_socket.h"
 #include "loopcore/probe/guest_descriptor.h"
+#include "loopcore/probe/job_notes.h"
 #include "loopcore/probe/listeners.h"
 #include "loopcore/probe/loop_clock.h"
 #include "loopcore/probe/recorder.h"
@@ -33,6 +34,7 @@ struct Publication {
   std::atomic<pthread_t> thread{pthread_self()};  ///< The last to run the loop.
   StackSampler sampler{*segment};
   Listeners listeners{segment->queues[segment::Queue::kAccept]};
+  JobNotes* job_notes = nullptr;
 };
 
 /// The process's one connection to the agent, and the helper thread that keeps it.

@@ -2,102 +2,99 @@
 
 #include <uv.h>
 
-#include <atomic>
-
+#include "loopcore/probe/job_kinds.h"
+#include "loopcore/probe/job_notes.h"
 #include "loopcore/probe/libuv_private.h"
-#include "loopcore/segment/layout.h"
+#include "loopcore/probe/stack_sampler.h"
 
 namespace loopcore {
 
-/// The thread pool's exact depth and wait, for a host that sees each job. It must outlive them.
+class JobTracker;
+
+/// One that libuv has just queued.
+struct NewJob {
+  JobTracker& tracker;
+  libuv_private::Job& job;
+  uv_req_type sort;  ///< Both kinds of lookup are UV_GETADDRINFO.
+  std::uint32_t pool_size;
+
+  // What follow() leaves for describe().
+  uv_req_t* request = nullptr;
+  Instant at{};
+  std::optional<std::size_t> new_kind{};
+  JobNotes::Note new_note = 0;
+};
+
+/// Counts and times one loop's jobs by kind, from wrappers that stand in for each job's two functions.
 class JobTracker {
  public:
-  explicit JobTracker(segment::Segment& segment) : segment_(segment) { depth().set(0); }
+  struct Retire {
+    /// A tracker outlives its probe until the last of its jobs is delivered.
+    void operator()(JobTracker* tracker) const;
+  };
 
-  // For a job whose function is the host's own. The middle two may be called on the pool's thread.
-  void queued(Instant at) {
-    const std::int32_t jobs = depth().depth.fetch_add(1, kRelaxed) + 1;
-    if (jobs > depth().peak.load(kRelaxed)) depth().peak.store(jobs, kRelaxed);
-    if (waiting_++ == 0) segment_.pool.waiting_since = at;
-  }
-  void started(Instant queued_at) {
-    const Instant at = now();
-    segment_.thread_pool_wait.observe_from_any_thread(at - queued_at);
-    segment_.pool.waited(at - queued_at);
-    stop_waiting(at);
-  }
-  void finished() { depth().depth.fetch_sub(1, kRelaxed); }
-  void cancelled() {
-    stop_waiting(now());
-    finished();
-  }
+  /// The sampler and the namer are used only until it is retired.
+  JobTracker(std::shared_ptr<segment::Segment> segment, const StackSampler& sampler, JobNamer* namer);
 
-  /// For a job that libuv has just queued itself, on the loop's thread.
-  template <class Request>
-  void follow(Request& request, Instant queued_at) {
-    libuv_private::Job& job = request.work_req;
-    if (libuv_private::delivery(job) == nullptr) return;  // io_uring has taken it, not the pool.
-    queued(queued_at);
-    JobRecord& record = record_of<Request>(job);
-    record = {this, queued_at, nullptr, std::exchange(libuv_private::delivery(job), &deliver<Request>), false, false};
-    libuv_private::replace_work(request, &work<Request>, record.work);
-    // A free thread may have got to it before its work was replaced.
-    if (libuv_private::is_taken(job)) record.start();
-  }
+  /// With the pool's mutex held, like the next.
+  static bool is_followed(libuv_private::Job& job) { return libuv_private::work(job) == &work<uv_getaddrinfo_t>; }
+  void follow(NewJob& job);
+  /// Right after that, without the mutex: whatever is slow, and rarely needed.
+  void describe(const NewJob& job) noexcept;
+
+  JobNotes& notes() { return notes_; }
 
  private:
-  static constexpr auto kRelaxed = std::memory_order_relaxed;
-
-  struct __attribute__((may_alias)) JobRecord {
+  struct __attribute__((may_alias)) Record {
     JobTracker* tracker;
     Instant queued_at;
-    void (*work)(libuv_private::Job*);
-    void (*deliver)(libuv_private::Job*, int status);
-    bool has_started;
-    bool has_finished;
-
-    void start() {
-      if (!std::atomic_ref(has_started).exchange(true)) tracker->started(queued_at);
-    }
+    libuv_private::JobWork* work;
+    libuv_private::JobDelivery* deliver;
+    std::uint8_t kind;
+    JobNotes::Note note;
+    bool has_run;
+  };
+  /// The job whose callback is running.
+  struct Delivery {
+    const libuv_private::Job* job;
+    std::uint8_t kind;
+    JobNotes::Note note;
+    int children;
   };
 
   template <class Request>
-  static JobRecord& record_of(libuv_private::Job& job) {
-    return libuv_private::spare_words<JobRecord, Request>(job);
+  static Record& record_of(libuv_private::Job* job) {
+    return libuv_private::spare_words<Record>(reinterpret_cast<uv_req_t&>(libuv_private::request_of<Request>(*job)));
   }
-
   template <class Request>
   static void work(libuv_private::Job* job) {
-    libuv_private::see_replacement(*job);
-    JobRecord& record = record_of<Request>(*job);
-    record.start();
-    record.work(job);
-    record.has_finished = true;
-    record.tracker->finished();
+    record_of<Request>(job).tracker->run(job, record_of<Request>(job));
   }
-
   template <class Request>
   static void deliver(libuv_private::Job* job, int status) {
-    const JobRecord record = record_of<Request>(*job);
-    if (!record.has_started) {
-      record.tracker->cancelled();
-    } else if (!record.has_finished) {
-      record.tracker->finished();
-    }
-    record.deliver(job, status);
+    record_of<Request>(job).tracker->hand_back(job, status, record_of<Request>(job));
   }
+  template <class Request>
+  void stand_in(NewJob& job);
 
-  segment::QueueGauge& depth() { return segment_.queues[segment::Queue::kThreadPool]; }
+  std::uint8_t kind_of(NewJob& job);
+  JobNotes::Note note_for(NewJob& job, std::uint8_t kind);
+  void run(libuv_private::Job* job, Record& record);
+  void hand_back(libuv_private::Job* job, int status, Record record);
 
-  /// When the others were queued is not known here, so their wait counts from now. Written before the count goes down,
-  /// so that whoever takes the count to zero has the last word.
-  void stop_waiting(Instant at) {
-    segment_.pool.waiting_since = at;
-    if (--waiting_ == 0) segment_.pool.waiting_since = Instant{};
-  }
+  std::shared_ptr<segment::Segment> segment_;
+  segment::PoolWatch& pool_ = segment_->pool;
+  segment::QueueGauge& unfinished_ = segment_->queues[segment::Queue::kThreadPool];
+  Instant attached_at_ = segment_->identity.attached_at;
+  const StackSampler& sampler_;
+  JobNamer plain_namer_;
+  JobNamer& namer_;
 
-  segment::Segment& segment_;
-  std::atomic<int> waiting_{0};
+  // Of the loop's thread.
+  std::array<std::uintptr_t, segment::PoolWatch::kKinds> keys_{};
+  JobNotes notes_{*segment_};
+  Delivery delivery_{};
+  std::size_t users_ = 1;  ///< The probe, and the jobs that have not been delivered.
 };
 
 }  // namespace loopcore

@@ -21,7 +21,8 @@ struct Libuv {
   X(uv_poll_init)                   \
   X(uv_queue_work)                  \
   X(uv_getnameinfo)                 \
-  X(uv_cancel)
+  X(uv_fs_fchmod)                   \
+  X(uv_random)
 
 #define LOOPCORE_DECLARE(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses): a declarator
   LOOPCORE_LIBUV_FUNCTIONS(LOOPCORE_DECLARE)

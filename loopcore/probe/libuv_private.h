@@ -9,7 +9,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 #include "loopcore/segment/layout.h"
 
@@ -229,91 +228,31 @@ inline bool is_listening(uv_handle_t& handle) {
 
 inline int stream_descriptor(uv_handle_t& stream) { return reinterpret_cast<uv_stream_t&>(stream).io_watcher.fd; }
 
-/// The handle's share of `loop.active_reqs`. None of these use the thread pool.
-inline std::int64_t socket_requests(uv_handle_t& handle) {
-  if (handle.type == UV_UDP) return static_cast<std::int64_t>(reinterpret_cast<uv_udp_t&>(handle).send_queue_count);
-  if (handle.type != UV_TCP && handle.type != UV_NAMED_PIPE && handle.type != UV_TTY) return 0;
-  auto& stream = reinterpret_cast<uv_stream_t&>(handle);
-  return Link::of(stream.write_queue).others() + Link::of(stream.write_completed_queue).others() +
-         (stream.connect_req != nullptr ? 1 : 0) + (stream.shutdown_req != nullptr ? 1 : 0);
-}
-
-/// Of `in_flight` in the second of the two uv__iou structs that follow InternalFields. That one serves files.
-constexpr std::size_t file_ring_count_offset(unsigned uv_version) {
-  const bool has_array = uv_version < version(49, 1);
-  const bool has_flags = has_array && uv_version >= version(46);
-  const std::size_t in_flight_offset = has_array ? 124 : 116;
-  return sizeof(InternalFields) + in_flight_offset + (has_flags ? 12 : 4) + in_flight_offset;
-}
-
-/// File requests that went to io_uring, not to the thread pool. They count in `loop.active_reqs` too.
-inline std::int64_t io_uring_requests(const uv_loop_t& loop, unsigned uv_version) {
-  if (uv_version < version(45)) return 0;
-  std::uint32_t in_flight = 0;
-  std::memcpy(&in_flight, static_cast<char*>(loop.internal_fields) + file_ring_count_offset(uv_version),
-              sizeof in_flight);
-  return in_flight;
-}
-
 // ---- The thread pool
 
-/// Jobs that have run, and whose results the loop has not collected. Negative if a pool thread holds the list.
-inline std::int64_t finished_jobs(uv_loop_t& loop) {
-  if (pthread_mutex_trylock(&loop.wq_mutex) != 0) return -1;
-  const std::int64_t count = Link::of(loop.wq).others();
-  pthread_mutex_unlock(&loop.wq_mutex);
-  return count;
-}
-
-/// Sets up just enough of a zeroed loop for the pool to hand jobs back to. It is never run and has no descriptors:
-/// with `pending` set, the pool believes that it has already woken it.
-inline void make_job_sink(uv_loop_t& loop) {
-  pthread_mutex_init(&loop.wq_mutex, nullptr);
-  Link::of(loop.wq).reset();
-  loop.wq_async.pending = 1;
-}
-
-/// Only while no job of the sink is in the pool.
-inline void empty_job_sink(uv_loop_t& loop) { Link::of(loop.wq).reset(); }
-
-/// Whether another job shares the pool's list with this one. The pool may be changing the links, so none is followed.
-template <class Request>
-bool has_company(Request& request) {
-  Link& link = Link::of(request.work_req.wq);
-  return __atomic_load_n(&link.next, __ATOMIC_RELAXED) != __atomic_load_n(&link.previous, __ATOMIC_RELAXED);
-}
-
 using Job = uv__work;
+using JobWork = void(Job*);
+using JobDelivery = void(Job*, int status);
 
-/// Whether a thread has taken the job from the queue. If not, it is sure to see an earlier replace_work().
-inline bool is_taken(Job& job) {
-  Link& link = Link::of(job.wq);
-  return __atomic_load_n(&link.next, __ATOMIC_SEQ_CST) == &link ||
-         __atomic_load_n(&job.work, __ATOMIC_SEQ_CST) == nullptr;
-}
-
-/// Has the pool run `work` in place of a submitted job's own function, unless it has got to the job already.
-template <class Request>
-void replace_work(Request& request, void (*work)(Job*), void (*&replaced)(Job*)) {
-  auto* current = replaced = __atomic_load_n(&request.work_req.work, __ATOMIC_RELAXED);
-  if (current == nullptr) return;
-  __atomic_compare_exchange_n(&request.work_req.work, &current, work, false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
-}
-
-/// libuv reads the function with a plain load. After this, what was written before replace_work() is visible too.
-inline void see_replacement(Job& job) { (void)__atomic_load_n(&job.work, __ATOMIC_ACQUIRE); }
-
-/// What libuv calls, on the loop's thread, when the job is over.
-inline auto& delivery(Job& job) { return job.done; }
-
-/// Words of the job's request that libuv never uses.
-template <class JobRecord, class Request>
-JobRecord& spare_words(Job& job) {
-  static_assert(sizeof(JobRecord) <= sizeof(Request::reserved));
-  auto* request = reinterpret_cast<Request*>(reinterpret_cast<char*>(&job) - offsetof(Request, work_req));
-  return *reinterpret_cast<JobRecord*>(request->reserved);
-}
-
+inline Link& link_of(Job& job) { return Link::of(job.wq); }
+inline Job& job_at(Link& link) { return *link.owner<Job>(offsetof(Job, wq)); }
+/// What a thread of the pool calls.
+inline JobWork*& work(Job& job) { return job.work; }
+/// What libuv calls on the loop's thread, when the job is over or has been cancelled.
+inline JobDelivery*& delivery(Job& job) { return job.done; }
 inline uv_loop_t& loop_of(const Job& job) { return *job.loop; }
+
+template <class Request>
+Request& request_of(Job& job) {
+  return *link_of(job).owner<Request>(offsetof(Request, work_req.wq));
+}
+static_assert(offsetof(uv_getaddrinfo_t, work_req) == offsetof(uv_getnameinfo_t, work_req));
+
+/// Words of a request that libuv never uses.
+template <class Record>
+Record& spare_words(uv_req_t& request) {
+  static_assert(sizeof(Record) <= sizeof request.reserved);
+  return *reinterpret_cast<Record*>(request.reserved);
+}
 
 }  // namespace loopcore::libuv_private

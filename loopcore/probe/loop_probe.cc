@@ -7,6 +7,7 @@
 
 #include "loopcore/probe/attach_error.h"
 #include "loopcore/probe/libuv_private.h"
+#include "loopcore/probe/pool_hook.h"
 
 namespace loopcore {
 namespace {
@@ -40,12 +41,15 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
   recorder_.queue(Queue::kReadyIo).set(0);
   if (uv::is_known(libuv_.uv_version())) {
     tracker_.emplace(libuv_, loop, recorder_, clock(), marks_callbacks_);
-    handle_counter_.emplace(libuv_, loop, publication_, !options.host_reports_jobs);
-    if (options.host_reports_jobs) jobs_.emplace(segment());
+    handle_counter_.emplace(loop, publication_);
     handle_counter_->take(clock().now(), 0);
-    identity.abilities |=
-        segment::kPhaseTimes | segment::kCallbackTimes | segment::kHandleCounts | segment::kThreadPoolWait;
+    identity.abilities |= segment::kPhaseTimes | segment::kCallbackTimes | segment::kHandleCounts;
     if (marks_callbacks_) identity.abilities |= segment::kTimerLateness;
+  }
+  if (tracker_ && hook_pool(libuv_, uv::address_in_libuv(loop))) {
+    jobs_.reset(new JobTracker(publication_.segment.mapping(), publication_.sampler, options.job_namer));
+    publication_.job_notes = &jobs_->notes();
+    identity.abilities |= segment::kThreadPoolJobs;
   }
 
   ProcessDescription process = options.process;

@@ -19,12 +19,11 @@ struct ProbeOptions {
   ProcessDescription process;
   /// The host tells the recorder of callbacks and timers, because it sees them better than libuv does.
   bool host_reports_callbacks = false;
-  /// The host passes each job of the thread pool to jobs(). Otherwise the pool is sampled.
-  bool host_reports_jobs = false;
   /// Bits of segment::Ability for what the host records beside the probe.
   std::uint32_t host_abilities = 0;
-  /// It must outlive the probe.
+  /// These two must outlive the probe.
   const RequestSource* requests = nullptr;
+  JobNamer* job_namer = nullptr;
 };
 
 /// Watches one uv_loop_t, from construction to destruction. Both belong on the loop's thread, or before and after it
@@ -57,8 +56,8 @@ class LoopProbe final : private PollObserver {
   /// Null on such a libuv.
   PhaseTracker* tracker() { return tracker_ ? &*tracker_ : nullptr; }
 
-  /// Null on such a libuv, or unless the host reports jobs.
-  JobTracker* jobs() { return jobs_ ? &*jobs_ : nullptr; }
+  /// Null on such a libuv, and on any thread but the loop's.
+  JobTracker* jobs_of_this_thread() { return publication_.thread == pthread_self() ? jobs_.get() : nullptr; }
 
   /// In a forked child, where it records for nobody. Not while the loop is running.
   [[nodiscard]] bool is_inherited() const { return !is_running_ && publication_.segment->identity.magic == 0; }
@@ -88,7 +87,7 @@ class LoopProbe final : private PollObserver {
   Recorder& recorder_ = publication_.recorder;
   std::optional<PhaseTracker> tracker_;
   std::optional<HandleCounter> handle_counter_;
-  std::optional<JobTracker> jobs_;
+  std::unique_ptr<JobTracker, JobTracker::Retire> jobs_;
 
   uv_prepare_t before_poll_{};
   uv_check_t after_check_{};

@@ -129,12 +129,13 @@ void Recorder::timer_fired(Instant fired, Instant due, Nanos delay) {
   }
 }
 
-void Recorder::end_gc(Instant at) {
+void Recorder::end_gc(Instant at, segment::GcKind kind) {
   segment::Progress& progress = segment_.progress;
   const Instant start = progress.gc_since.load(kRelaxed);
   progress.gc_since.store({}, kRelaxed);
   if (is_busy()) progress.gc_finished.store(progress.gc_finished.load(kRelaxed) + (at - start), kRelaxed);
   segment_.gc_duration.observe(at - start);
+  segment::add(segment_.gc_nanos[kind], static_cast<std::uint64_t>((at - start).count()));
   emit(SpanKind::kGc, start, at - start, 0);
 }
 

@@ -64,7 +64,7 @@ class Recorder {
   void timer_fired(Instant fired, Instant due, Nanos delay);
   [[nodiscard]] Instant callback_since() const { return callback_since_; }
   void begin_gc(Instant at) { segment_.progress.gc_since.store(at, std::memory_order_relaxed); }
-  void end_gc(Instant at);
+  void end_gc(Instant at, segment::GcKind kind);
 
  private:
   void publish(segment::State state, Instant at);

@@ -41,7 +41,7 @@ SharedSegment::SharedSegment() {
   memfd_.reset(std::move(memfd));
 
   // Not constructed: the pages are zero already, and touching them all would make them resident.
-  segment_ = static_cast<Segment*>(memory);
+  segment_.reset(static_cast<Segment*>(memory), [](Segment* mapped) { munmap(mapped, sizeof(Segment)); });
   segment_->identity.magic = segment::kMagic;
   segment_->identity.version = segment::kVersion;
   segment_->control.stall_threshold = segment::kDefaultStallThreshold;
@@ -49,11 +49,9 @@ SharedSegment::SharedSegment() {
   for (auto& queue : segment_->queues) queue.depth = segment::QueueGauge::kAbsent;
 }
 
-SharedSegment::~SharedSegment() { munmap(segment_, sizeof(Segment)); }
-
 void SharedSegment::make_private() {
   memfd_.reset();
-  (void)mmap(segment_, sizeof(Segment), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  (void)mmap(segment_.get(), sizeof(Segment), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
 }  // namespace loopcore

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "loopcore/probe/guest_descriptor.h"
 #include "loopcore/segment/layout.h"
 
@@ -12,10 +14,10 @@ class SharedSegment {
   SharedSegment();
   SharedSegment(const SharedSegment&) = delete;
   SharedSegment& operator=(const SharedSegment&) = delete;
-  ~SharedSegment();
 
   segment::Segment& operator*() const { return *segment_; }
-  segment::Segment* operator->() const { return segment_; }
+  segment::Segment* operator->() const { return segment_.get(); }
+  [[nodiscard]] const std::shared_ptr<segment::Segment>& mapping() const { return segment_; }
   [[nodiscard]] int descriptor() const { return memfd_.get(); }
 
   /// For a forked child: its writes then go to memory of its own, not into its parent's figures.
@@ -23,7 +25,7 @@ class SharedSegment {
 
  private:
   GuestDescriptor memfd_;
-  segment::Segment* segment_ = nullptr;
+  std::shared_ptr<segment::Segment> segment_;
 };
 
 }  // namespace loopcore

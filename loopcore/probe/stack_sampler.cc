@@ -167,7 +167,7 @@ void StackSampler::sample_running(const Outbox& outbox, const SampleHeader& head
 /// A thread that is not asleep has a stack that can be read only while the host's code is in a native call.
 bool StackSampler::sample_from_outside(const Outbox& outbox, const SampleHeader& header,
                                        const std::optional<Sleep>& sleep) {
-  const auto copy = new_copy();
+  const std::shared_ptr copy = new_copy();
   copy->native.header = header;
   if (sleep) {
     copy->native.pc = sleep->pc;
@@ -202,8 +202,21 @@ void StackSampler::collect(const Outbox& outbox) {
   if (header.weight > 0ns || header.requests > 0) send(outbox, copy);
 }
 
-std::shared_ptr<StackCopy> StackSampler::new_copy() const {
-  return std::make_shared<StackCopy>(source_ != nullptr && source_->can_read_frames() ? source_->new_frames() : nullptr,
+std::unique_ptr<StackCopy> StackSampler::copy_own_stack() const {
+  auto copy = new_copy();
+  segment::NativeStack& stack = copy->native;
+  stack.header = {.loop_number = segment_.identity.loop_number, .at = now()};
+  // A host's own native code says nothing of who has called it.
+  if (source_ == nullptr) {
+    stack.pc = platform::read_own_registers(stack.registers);
+    stack.has_all_registers = 1;
+  }
+  copy->take();
+  return copy;
+}
+
+std::unique_ptr<StackCopy> StackSampler::new_copy() const {
+  return std::make_unique<StackCopy>(source_ != nullptr && source_->can_read_frames() ? source_->new_frames() : nullptr,
                                      requests_);
 }
 

@@ -28,6 +28,8 @@ class StackSampler {
   /// Sends the stacks that have arrived, and looks again if that is due. Returns when it must next be called.
   Instant go_on(const Outbox& outbox);
   void forget_in_child();
+  /// On the loop's thread, without link_mutex.
+  [[nodiscard]] std::unique_ptr<StackCopy> copy_own_stack() const;
 
  private:
   void open_system_call_file();
@@ -37,7 +39,7 @@ class StackSampler {
   bool sample_from_outside(const Outbox& outbox, const segment::SampleHeader& header,
                            const std::optional<Sleep>& sleep);
   void collect(const Outbox& outbox);
-  [[nodiscard]] std::shared_ptr<StackCopy> new_copy() const;
+  [[nodiscard]] std::unique_ptr<StackCopy> new_copy() const;
   [[nodiscard]] bool needs_interrupt() const;
   bool is_worth_native_stack(const StackCopy& copy);
   void send(const Outbox& outbox, std::shared_ptr<StackCopy> copy);

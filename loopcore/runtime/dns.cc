@@ -42,7 +42,6 @@ Promise<Result<Addresses>> lookup(Loop& loop, const std::string& host) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
   detail::Core& core = loop.core();
-  const Instant queued_at = core.meter.stamp();
   const bool is_a_name = !host.empty() && host.find('\0') == std::string::npos;
   const int status =
       is_a_name ? uv_getaddrinfo(&core.loop, &lookup->request, &on_found, host.c_str(), nullptr, &hints) : UV_EINVAL;
@@ -50,7 +49,6 @@ Promise<Result<Addresses>> lookup(Loop& loop, const std::string& host) {
     lookup->resolver.resolve(uv_error(status));
     return promise;
   }
-  if (JobTracker* jobs = core.meter.jobs()) jobs->follow(lookup->request, queued_at);
   core.pool_requests.insert(reinterpret_cast<uv_req_t*>(&lookup->request));
   Lookup* owned_by_request = lookup.release();
   owned_by_request->request.data = owned_by_request;

@@ -5,28 +5,15 @@
 namespace loopcore {
 namespace {
 
+using detail::PoolJob;
 using detail::required;
 
-struct Job {
-  uv_work_t request;
-  Callback<> on_pool;
-  Callback<> on_loop;
-  JobTracker* tracker;
-  Instant queued_at;
-};
+void do_job(uv_work_t* request) { static_cast<PoolJob*>(request->data)->on_pool(); }
 
-void do_job(uv_work_t* request) {
-  Job& job = *static_cast<Job*>(request->data);
-  if (job.tracker != nullptr) job.tracker->started(job.queued_at);
-  job.on_pool();
-  if (job.tracker != nullptr) job.tracker->finished();
-}
-
-void deliver_job(uv_work_t* request, int status) {
+void deliver_job(uv_work_t* request, int /*status*/) {
   detail::Core& core = detail::Core::of(request->loop);
-  std::unique_ptr<Job> job(static_cast<Job*>(request->data));
+  std::unique_ptr<PoolJob> job(static_cast<PoolJob*>(request->data));
   core.pool_requests.erase(reinterpret_cast<uv_req_t*>(request));
-  if (status == UV_ECANCELED && job->tracker != nullptr) job->tracker->cancelled();
   core.dispatcher.dispatch(job->on_loop.origin(), [&] { std::unique_ptr(std::move(job))->on_loop(); });
 }
 
@@ -64,10 +51,9 @@ void Loop::on_before_exit(Callback<> callback) {
 void Loop::on_error(Callback<std::exception_ptr> handler) { core_->dispatcher.set_error_handler(std::move(handler)); }
 
 void Loop::queue_job(Callback<> on_pool, Callback<> on_loop) {
-  auto* job = new Job{{}, std::move(on_pool), std::move(on_loop), core_->meter.jobs(), core_->meter.stamp()};
+  auto* job = new PoolJob{{}, std::move(on_pool), std::move(on_loop)};
   job->request.data = job;
   core_->pool_requests.insert(reinterpret_cast<uv_req_t*>(&job->request));
-  if (job->tracker != nullptr) job->tracker->queued(job->queued_at);
   uv_queue_work(&core_->loop, &job->request, &do_job, &deliver_job);
 }
 

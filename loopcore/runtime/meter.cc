@@ -11,9 +11,9 @@ Meter::Meter(uv_loop_t& loop, const LoopOptions& options) {
         linked_libuv(), loop,
         ProbeOptions{.process = {options.service_name, options.service_version, "loopcore", LOOPSCOPE_VERSION},
                      .host_reports_callbacks = true,
-                     .host_reports_jobs = true,
                      .host_abilities = segment::kTimerLateness | segment::kQueueWaits,
-                     .requests = &strands_});
+                     .requests = &strands_,
+                     .job_namer = &job_namer_});
   } catch (const AttachError& error) {
     say_once_not_watched(error);
     return;

@@ -7,6 +7,7 @@
 
 #include "loopcore/loop.h"
 #include "loopcore/probe/loop_probe.h"
+#include "loopcore/runtime/pool_job.h"
 #include "loopcore/runtime/strands.h"
 
 namespace loopcore::detail {
@@ -23,7 +24,6 @@ class Meter final : private CallbackNamer {
   Instant stamp() { return probe_ ? now() : Instant{}; }
   /// When the running piece of code began.
   [[nodiscard]] Instant piece_since() const { return piece_since_; }
-  [[nodiscard]] JobTracker* jobs() { return probe_ ? probe_->jobs() : nullptr; }
 
   void begin_callback() {
     if (!probe_) return;
@@ -76,6 +76,7 @@ class Meter final : private CallbackNamer {
   bool name_running_callback(segment::Name& name) override;
 
   Strands strands_;
+  PoolJobNamer job_namer_;
   std::optional<LoopProbe> probe_;
   Instant piece_since_;
   Nanos slowest_{};

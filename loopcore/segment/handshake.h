@@ -89,6 +89,7 @@ enum class RequestKind : std::uint32_t {
   /// Send the periodic sample, if one has been taken, and take the next after some more time on the CPU.
   kProfile,
   kProfileSleep,  ///< Likewise, and if the loop is busy but asleep, take a periodic sample now.
+  kJobStacks,     ///< Send those that have not been sent.
 };
 
 struct Request {

@@ -25,13 +25,14 @@
 #include <cstdint>
 
 #include "loopcore/segment/histogram.h"
+#include "loopcore/segment/pool.h"
 #include "loopcore/segment/ring.h"
 #include "loopcore/segment/text.h"
 
 namespace loopcore::segment {
 
 inline constexpr std::uint64_t kMagic = 0x706f6373706f6f6c;  // "loopscop"
-inline constexpr std::uint32_t kVersion = 5;
+inline constexpr std::uint32_t kVersion = 6;
 
 struct Identity {
   std::uint64_t magic;
@@ -47,6 +48,7 @@ struct Control {
   std::atomic<Nanos> stall_threshold;
   /// Spans shorter than this stay out of Segment::brief_spans. By default, and with no reader, all do.
   std::atomic<Nanos> least_brief_span;
+  Word is_pool_backed_up;  ///< For any loop of the process. More jobs are noted then.
 };
 
 enum class State : std::uint64_t {
@@ -110,14 +112,17 @@ struct Drained {
   std::atomic<std::uint32_t> microtasks;
 };
 
-/// How the thread pool is keeping up with this loop's jobs. Written by the pool's threads too.
-struct PoolWatch {
-  std::atomic<Instant> waiting_since;  ///< A job has been waiting since then or earlier. Zero if none is.
-  std::atomic<Nanos> longest_wait;     ///< Of those that are over. Taken and zeroed by the agent.
-
-  void waited(Nanos wait) {
-    if (wait > longest_wait.load(std::memory_order_relaxed)) longest_wait.store(wait, std::memory_order_relaxed);
-  }
+/// In bytes, as of the latest GC, sample or callback that the probe could afford to ask V8 at.
+struct HeapWatch {
+  Word used;
+  Word size;
+  Word limit;
+  Word live_limit;  ///< The old generation's part of that, or zero if unknown. V8 aborts when more is alive.
+  Word external;
+  Word live;  ///< After the latest of `full_gcs`.
+  Word full_gcs;
+  Text<64> abort_reason;  ///< In V8's own words.
+  Word has_aborted;
 };
 
 /// The time from being queued to being run.
@@ -208,7 +213,7 @@ struct Segment {
   std::atomic<Instant> parked_until;  ///< The helper thread brings it forward when a connection waits.
   PerQueue<QueueGauge> queues;        ///< kAccept is written by the helper thread, kThreadPool by the pool's too.
   Drained drained;
-  PoolWatch pool;
+  HeapWatch heap;
   std::atomic<std::uint64_t> failed_checks;  ///< Written by the helper thread too.
   Word periodic_samples;                     ///< Each waits in the probe until the agent asks for it.
   std::array<std::atomic<std::uint32_t>, kHandleTypes> handles;
@@ -219,6 +224,7 @@ struct Segment {
   Histogram timer_lateness;
   Histogram thread_pool_wait;  ///< Written by the pool's threads too.
   Histogram gc_duration;
+  PerGcKind<Word> gc_nanos;
   PerQueue<QueueWait> queue_waits;
 
   // Separate rings, so that routine events never push out rare ones.
@@ -228,6 +234,7 @@ struct Segment {
   Ring<Span, 512> long_spans;
   Ring<Span, 4096> brief_spans;
 
+  PoolWatch pool;
   std::array<Word, 512> agent_state;
 };
 

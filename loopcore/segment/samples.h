@@ -20,11 +20,13 @@ enum class MessageKind : std::uint32_t {
   kSampleReply,
   kScriptStack,
   kNativeStack,
-  kNativePart  ///< The NativeStack of a call from the ScriptStack that follows, which has the same time.
+  kNativePart,  ///< The NativeStack of a call from the ScriptStack that follows, which has the same time.
+  kMemoryEvents
 };
 
 /// With a segment's memfd (kOffer), or with the process's /proc/self/task (kTasks). Through that folder the agent sees
-/// whether a thread runs, waits for a core, sleeps or is stopped, even from another PID namespace.
+/// whether a thread runs, waits for a core, sleeps or is stopped, even from another PID namespace. Or with the file in
+/// which its cgroup counts the kernel's kills for want of memory (kMemoryEvents).
 struct Offer {
   MessageKind kind = MessageKind::kOffer;
   std::uint32_t unoffered_loops = 0;  ///< They ended since the last offer, before the socket had room for theirs.
@@ -61,6 +63,7 @@ struct SampleHeader {
   std::uint32_t phase = 0;
   /// It is for the continuous profile alone, and has no weight: the agent knows what it stands for.
   std::uint32_t is_periodic = 0;
+  std::uint64_t job = 0;  ///< If it is of a job's submitter: JobNote::id. It then has no weight either.
 };
 
 /// The request that a sample's code was working for. It is empty unless that is certain.

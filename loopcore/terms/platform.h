@@ -43,6 +43,16 @@ inline std::uint64_t read_registers(const mcontext_t& machine, Registers& regist
   return static_cast<std::uint64_t>(machine.gregs[REG_RIP]);
 }
 
+/// Those that it takes to unwind the caller's stack. Returns the program counter.
+[[gnu::always_inline]] inline std::uint64_t read_own_registers(Registers& registers) {
+  std::uint64_t pc = 0;
+  asm volatile("mov %%rbx, 24(%1); mov %%rbp, 48(%1); mov %%rsp, 56(%1); lea 0(%%rip), %0"
+               : "=r"(pc)
+               : "r"(registers.data())
+               : "memory");
+  return pc;
+}
+
 #elif defined(__aarch64__)
 
 inline constexpr bool kIsX86 = false;
@@ -60,6 +70,15 @@ inline std::uint64_t read_registers(const mcontext_t& machine, Registers& regist
   std::ranges::copy(machine.regs, registers.begin());
   registers[kStackPointer] = machine.sp;
   return machine.pc;
+}
+
+[[gnu::always_inline]] inline std::uint64_t read_own_registers(Registers& registers) {
+  std::uint64_t pc = 0;
+  asm volatile("stp x29, x30, [%1, #232]; mov %0, sp; str %0, [%1, #248]; adr %0, ."
+               : "=&r"(pc)
+               : "r"(registers.data())
+               : "memory");
+  return pc;
 }
 
 #else

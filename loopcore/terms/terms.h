@@ -12,7 +12,7 @@ namespace loopcore::terms {
 
 using namespace std::chrono_literals;
 
-/// Inclusive upper bounds. Sixteen keep a loop under 400 Prometheus series.
+/// Inclusive upper bounds. Sixteen keep a loop at about 400 Prometheus series.
 inline constexpr std::array<Nanos, 16> kBucketBounds{25us, 100us, 250us, 500us, 1ms,   2500us, 5ms,    10ms,
                                                      25ms, 50ms,  100ms, 250ms, 500ms, 1s,     2500ms, 10s};
 inline constexpr std::size_t kBuckets = kBucketBounds.size() + 1;
@@ -40,6 +40,12 @@ enum class Queue : std::uint8_t {
 };
 inline constexpr std::size_t kQueues = 9;
 
+/// What a kind of the thread pool's jobs is for.
+enum class JobFamily : std::uint32_t { kUnknown, kFile, kDns, kCrypto, kCompression, kAddon, kOther };
+
+enum class GcKind : std::uint8_t { kMinor, kMajor, kIncremental, kWeakCallbacks };
+inline constexpr std::size_t kGcKinds = 4;
+
 /// Indexed by libuv's uv_handle_type.
 inline constexpr std::size_t kHandleTypes = 18;
 
@@ -54,6 +60,8 @@ template <class Value>
 using PerPhase = Table<Phase, Value, kPhases>;
 template <class Value>
 using PerQueue = Table<Queue, Value, kQueues>;
+template <class Value>
+using PerGcKind = Table<GcKind, Value, kGcKinds>;
 
 /// What a probe records. A figure that a host cannot give is absent, never zero.
 enum Ability : std::uint32_t {
@@ -61,8 +69,8 @@ enum Ability : std::uint32_t {
   kCallbackTimes = 1U << 1U,
   kTimerLateness = 1U << 2U,
   kHandleCounts = 1U << 3U,
-  kThreadPoolWait = 1U << 4U,
-  kGcPauses = 1U << 5U,
+  kThreadPoolJobs = 1U << 4U,
+  kGcPauses = 1U << 5U,    ///< And the heap's sizes.
   kQueueWaits = 1U << 6U,  ///< Of kImmediates, kNextTick and kMicrotasks.
 };
 
@@ -76,6 +84,7 @@ enum FailedCheck : std::uint32_t {
   kUnknownAtomicsWait = 1U << 5U,  ///< A trial of Atomics.wait was not seen.
   kUnknownDebugger = 1U << 6U,     ///< Node lacks the function in which it waits for a debugger.
   kUnknownPromises = 1U << 7U,     ///< A trial of an async function could not be followed.
+  kUnknownAbort = 1U << 8U,        ///< Node's handler of a full heap is missing, or has been replaced.
 };
 
 /// What a busy loop's thread is asleep for.

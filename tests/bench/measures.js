@@ -59,6 +59,8 @@ module.exports = {
   timers: inNode('CPU per timer, a million at once', 1.2, 'timers'),
   ticks: inNode('CPU per step, `nextTick` chain', 1.2, 'ticks'),
   stalls: inNode('CPU of a stalled callback', 1.02, 'stalls'),
+  stats: inNode('CPU per `fs.stat`, while the pool keeps up', 1.02, 'stats'),
+  backlog: inNode('The same during a backlog', 1.05, 'backlog'),
   'start-up': against('CPU to start an empty Node program', 1.25, empty('none'), eachMonitor(empty), cpuPerStart),
   exec: against(
     'The same through `loopscope exec`',

@@ -16,6 +16,9 @@ loopscope_e2e(descendants node versions)
 loopscope_e2e(timers node versions)
 loopscope_e2e(phases node)
 loopscope_e2e(queues node versions)
+loopscope_e2e(pool node versions)
+loopscope_e2e(memory node versions)
+loopscope_e2e(addons node long)
 loopscope_e2e(loading node)
 loopscope_e2e(unsupported node10)
 loopscope_e2e(libuv libuv)
@@ -56,7 +59,7 @@ loopscope_e2e(conventions)
 loopscope_e2e(docs)
 
 # The others measure time, and two would disturb each other. These mostly wait, and may run beside one another.
-foreach(name bad-input conventions dashboards descendants docs loading requests routes service sidecar smoke status traces
+foreach(name bad-input conventions dashboards descendants docs loading memory requests routes service sidecar smoke status traces
     unseen)
   set_tests_properties(e2e.${name} PROPERTIES RUN_SERIAL OFF)
 endforeach()
@@ -68,11 +71,12 @@ set_tests_properties(e2e.docs.api PROPERTIES
 loopscope_e2e(soak long)
 set_tests_properties(e2e.soak PROPERTIES TIMEOUT 1500)
 
-# The same again, with 500 workers, 100,000 samples, 100 kills, 24 generated programs and a minute's profile.
-foreach(name harmless durability shares routes history)
+# The same again, with 500 workers, 100,000 samples, 100 kills, 24 generated programs, a minute's profile and a
+# million jobs.
+foreach(name harmless durability shares routes history pool)
   add_test(NAME e2e.${name}.long COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.test.js)
   set_tests_properties(e2e.${name}.long PROPERTIES
     ENVIRONMENT "LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR};LOOPSCOPE_TEST_LONG=1" LABELS "e2e;long" TIMEOUT 900 RUN_SERIAL ON)
 endforeach()
 set_tests_properties(e2e.routes.long PROPERTIES TIMEOUT 4000)
-set_property(TEST e2e.harmless.long e2e.shares.long APPEND PROPERTY LABELS node)
+set_property(TEST e2e.harmless.long e2e.shares.long e2e.pool.long APPEND PROPERTY LABELS node)

@@ -52,7 +52,7 @@ test('each panel has an id, a unit, a description and a way to the traces', () =
 test('each alert fires, stays silent, and has its entry in the runbook', async () => {
   const { status, stdout, stderr } = await complete(['promtool', 'test', 'rules', fixture('rules-test.yml')]);
   assert.equal(status, 0, stdout + stderr);
-  assert.equal(rules.length, 9);
+  assert.equal(rules.length, 11);
   for (const { alert, annotations } of rules) {
     assert.ok(fs.readFileSync(fixture('rules-test.yml'), 'utf8').includes(`alertname="${alert}"`), alert);
     assert.equal(annotations.runbook_url, `docs/runbook.md#${alert.toLowerCase()}`);
@@ -69,7 +69,8 @@ test('every query returns data about real faults, and every TraceQL query uses w
   const app = await agent.watchObedient('@acme/shop.eu');
   await app.order('route 200');
   await prometheus.holds('loopscope_route_stalls_total > 0');
-  for (const order of ['route 200', 'timers 50', 'pool 40', 'collect', 'late 300', 'block 200']) await app.order(order);
+  for (const order of ['route 200', 'timers 50', 'pool 100', 'collect', 'late 300', 'block 200'])
+    await app.order(order);
   app.child.stdin.write('forever\n');
   await prometheus.holds('loopscope_blocked_seconds > 2');
 
@@ -106,6 +107,7 @@ test('every query returns data about real faults, and every TraceQL query uses w
     for (const term of expr
       .replace(' unless ', ' or ')
       .replace(/ and \((.*)\)/, ' or $1')
+      .replace(' and ', ' or ')
       .split(' or ')) {
       const measure = term.replace(/ (>|==) [\d.]+$/, '');
       assert.ok(measure !== term && (await prometheus.query(measure)).length > 0, `no data for ${term}`);

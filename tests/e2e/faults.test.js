@@ -104,7 +104,7 @@ test('thread_pool: an incident of its own kind, and no stall', async () => {
   const { report, truth } = await run(nodeCase('queues', 'thread_pool'), { flags: ['--stall-threshold', '80ms'] });
   const incidents = report.incidents.filter(({ kind }) => kind === 'thread_pool');
   assert.equal(incidents.length, 1);
-  withinShare(incidents[0].evidence.longest_wait_seconds * 1000, truth.waited_ms, 0.2, 'the wait');
+  withinShare(incidents[0].evidence.longest_wait_seconds * 1000, truth.waited_ms, 0.1, 'the wait');
   withinShare(incidents[0].evidence.queue_depths.thread_pool, truth.jobs, 0.2, 'the jobs');
   assert.deepEqual(
     stallsOf(report).filter(({ culprit }) => culprit),

@@ -4,16 +4,17 @@ const assert = require('node:assert/strict');
 const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
 const { near, phaseOf, queueOf, staged, stallsOf, withinShare } = require('./support/checks');
-const { build, complete, nativeCase, run } = require('./support/processes');
+const { assertSubmitter, backlogOf } = require('./support/incidents');
+const { build, complete, fixture, nativeCase, run } = require('./support/processes');
 
 const withoutPreload = ['env', '-u', 'LD_PRELOAD'];
 const hosts = [
   { name: 'C API', program: 'libuv_cases' },
   { name: 'C API, static libuv', program: 'libuv_cases_static' },
-  { name: 'preload', program: 'libuv_cases', env: { UNATTACHED: '1' }, seesEachJob: true },
+  { name: 'preload', program: 'libuv_cases', env: { UNATTACHED: '1' } },
 ];
 
-for (const { name: host, program, env, seesEachJob } of hosts) {
+for (const { name: host, program, env } of hosts) {
   const command = (name) => [...(env ? [] : withoutPreload), ...nativeCase(program, name)];
   const watched = (name) => run(command(name), { env });
 
@@ -58,12 +59,13 @@ for (const { name: host, program, env, seesEachJob } of hosts) {
   });
 
   test(`${host}: the thread pool`, async () => {
-    const { loop, truth } = await watched('thread_pool');
+    const result = await watched('thread_pool');
+    const { loop, truth } = result;
     assert.equal(queueOf(loop, 'thread_pool').highest_peak, truth.jobs);
     const { count, sum_seconds: sum } = loop.thread_pool_wait;
-    if (!seesEachJob) return withinShare(sum * 1000, truth.last_waited_ms, 0.2, 'the sampled wait');
     assert.equal(Number(count), truth.jobs);
-    return withinShare(sum * 1000, truth.all_waited_ms, 0.03, 'all waits');
+    withinShare(sum * 1000, truth.all_waited_ms, 0.03, 'all waits');
+    assertSubmitter(backlogOf(result), 'uv_queue_work', fixture('libuv_cases.c'), 'uv_queue_work(&loop, &jobs[i]');
   });
 
   test(`${host}: uv_walk, uv_loop_alive, uv_run and uv_loop_close answer as they do unwatched`, async () => {

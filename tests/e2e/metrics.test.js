@@ -47,12 +47,13 @@ test('the scrape is clean, small, and as docs/metrics.md describes it', async (t
     env: { OTEL_EXPORTER_OTLP_ENDPOINT: (await startBackend(t, 'http')).url },
     flags: ['--pyroscope-url', (await startPyroscope(t)).url],
   });
-  await (await agent.watchObedient()).order('route 200');
+  const app = await agent.watchObedient();
+  for (const order of ['route 200', 'pool 1', 'collect']) await app.order(order);
   await agent.watch(nodeCase('queues', 'stuck_writes')).says('ready');
   await agent.watch([`${build}/examples/echo_server`]).says('port');
   const scrape = await agent.scrapeWhen((now) => now.one('agent_loops') === 3 && now.one('route_stalls_total'));
   await assertPromtoolClean(scrape.text);
-  assert.equal(scrape.all('stalls_total', { service_name: 'queues' }).length, 10);
+  assert.equal(scrape.all('stalls_total', { service_name: 'queues' }).length, 11);
   assert.ok(scrape.series.filter(({ labels }) => labels.service_name === 'queues').length <= 400);
 
   const served = [...scrape.text.matchAll(/^# TYPE (\w+) (\w+)$/gm)].map(([, name, type]) => `${name} ${type}`);

@@ -79,13 +79,6 @@ test('a stripped program that has been deleted gives module, offset and build id
   }
 });
 
-test('exact hosts report a thread-pool backlog too', async () => {
-  const { report, truth } = await run(nativeCase('libuv_cases', 'thread_pool'), { env: { UNATTACHED: '1' } });
-  const [incident] = report.incidents;
-  assert.equal(incident.kind, 'thread_pool');
-  assert.ok(Math.abs(incident.evidence.longest_wait_seconds * 1000 - truth.last_waited_ms) < 50);
-});
-
 test('overloads are not one function, so each has its own share', async () => {
   const stall = longestStall(await run(nativeCase('native_faults', 'overloads')));
   assertVerdict(stall, 'blocking_call', /take_a_nap$/);

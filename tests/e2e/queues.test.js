@@ -6,7 +6,7 @@ const fs = require('node:fs');
 const net = require('node:net');
 const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
-const { queueOf, stallsOf, withinShare } = require('./support/checks');
+const { queueOf, withinShare } = require('./support/checks');
 const { newFolder, nodeCase, run } = require('./support/processes');
 
 const depth = (scrape, queue) => scrape.one('queue_depth', { queue });
@@ -41,16 +41,7 @@ test('drained queues read zero, and keep their peak', async (t) => {
   assert.ok(peak(scrape, 'next_tick') >= 70);
 });
 
-test('thread_pool: depth and wait within 20%', async () => {
-  const { loop, truth, report } = await run(nodeCase('queues', 'thread_pool'));
-  withinShare(queueOf(loop, 'thread_pool').highest_peak, truth.jobs, 0.2, 'depth');
-  const { sum_seconds: sum, count } = loop.thread_pool_wait;
-  withinShare(sum * 1000, truth.waited_ms, 0.2, `the wait, of ${count} samples,`);
-  assert.equal(queueOf(loop, 'thread_pool').depth, 0);
-  assert.deepEqual(stallsOf(report), []);
-});
-
-test('DNS lookups count as jobs, and their wait is sampled', async (t) => {
+test('DNS lookups count as jobs, and each has its wait', async (t) => {
   const fifo = `${newFolder()}/fifo`;
   execFileSync('mkfifo', [fifo]);
   const { agent, app } = await watched(t, 'stuck_lookups', fifo);
@@ -58,14 +49,11 @@ test('DNS lookups count as jobs, and their wait is sampled', async (t) => {
   const writer = fs.openSync(fifo, 'w');
   t.after(() => fs.closeSync(writer));
   const { waited_ms: waited } = await app.says('waited_ms');
-  const scrape = await agent.scrapeWhen(
-    (now) => depth(now, 'thread_pool') === 0 && now.one('thread_pool_wait_seconds_sum') > 0,
-  );
+  const scrape = await agent.scrapeWhen((now) => depth(now, 'thread_pool') === 0);
   // Only the lookups queued: the four opens each had a thread.
-  const long =
-    scrape.one('thread_pool_wait_seconds_count') - scrape.one('thread_pool_wait_seconds_bucket', { le: '0.5' });
-  assert.ok(long >= 1);
-  withinShare((scrape.one('thread_pool_wait_seconds_sum') * 1000) / long, waited, 0.2);
+  assert.equal(scrape.one('thread_pool_wait_seconds_count'), 14);
+  assert.equal(scrape.one('thread_pool_wait_seconds_bucket', { le: '0.5' }), 4);
+  withinShare((scrape.one('thread_pool_wait_seconds_sum') * 1000) / 10, waited, 0.1);
 });
 
 test('socket writes are not mistaken for jobs', async (t) => {

@@ -7,7 +7,7 @@ const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
 const { near, staged, stallsOf, timerOf, withinShare } = require('./support/checks');
 const { build, fixture, nativeCase, root, run } = require('./support/processes');
-const { lineOf } = require('./support/incidents');
+const { assertSubmitter, backlogOf, lineOf } = require('./support/incidents');
 const { assertPromtoolClean } = require('./support/prometheus');
 
 test("the 105 ms example: the report has the delaying callback's file and line", async () => {
@@ -51,7 +51,8 @@ test('every queue depth is exact, while the loop is blocked', async (t) => {
 });
 
 test("each queue's waiting time, and each job's, is measured", async () => {
-  const { loop, truth } = await run(nativeCase('runtime_cases', 'waits'));
+  const result = await run(nativeCase('runtime_cases', 'waits'));
+  const { loop, truth } = result;
   assert.equal(loop.queue_waits.length, 3);
   for (const { queue, count, sum_seconds: sum } of loop.queue_waits) {
     assert.equal(count, '1');
@@ -59,6 +60,7 @@ test("each queue's waiting time, and each job's, is measured", async () => {
   }
   assert.equal(loop.thread_pool_wait.count, '12');
   withinShare(loop.thread_pool_wait.sum_seconds * 1000, truth.jobs, 0.03, 'the jobs');
+  assertSubmitter(backlogOf(result), 'run_in_pool', fixture('runtime_cases.cc'), 'loop.run_in_pool([&job');
 });
 
 test('the echo example serves many clients, and stops cleanly', async (t) => {

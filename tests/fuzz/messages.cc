@@ -36,7 +36,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     message.bytes.resize(message.bytes.size() + 64 * std::size_t{input.ConsumeIntegral<std::uint8_t>()});
     if (input.ConsumeBool()) message.file = passed_file(open("/bin/true", O_RDONLY | O_CLOEXEC));
     if (kind == segment::MessageKind::kTasks) {
-      watched.fleet.tasks_received(WatchedFleet::kId, TaskFolder(message.file));
+      watched.fleet.file_received(
+          WatchedFleet::kId, input.PickValueInArray({ProcessFiles::Kind::kTasks, ProcessFiles::Kind::kMemoryEvents}),
+          message.file);
     } else {
       watched.fleet.evidence_received(WatchedFleet::kId, parse_evidence(message, watched.process.clock_ahead));
     }

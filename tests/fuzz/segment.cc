@@ -12,10 +12,12 @@ using loopcore::segment::Segment;
 
 /// Most of a segment is ring slots that nothing reads until a count says so. These are where that starts.
 constexpr std::array kParts{
-    offsetof(Segment, identity),   offsetof(Segment, activity),    offsetof(Segment, progress),
-    offsetof(Segment, queues),     offsetof(Segment, pool),        offsetof(Segment, phase_duration),
-    offsetof(Segment, stalls),     offsetof(Segment, late_timers), offsetof(Segment, names),
-    offsetof(Segment, long_spans), offsetof(Segment, brief_spans), offsetof(Segment, agent_state)};
+    offsetof(Segment, identity),    offsetof(Segment, activity),    offsetof(Segment, progress),
+    offsetof(Segment, queues),      offsetof(Segment, pool),        offsetof(Segment, phase_duration),
+    offsetof(Segment, stalls),      offsetof(Segment, late_timers), offsetof(Segment, names),
+    offsetof(Segment, long_spans),  offsetof(Segment, brief_spans), offsetof(Segment, agent_state),
+    offsetof(Segment, heap),        offsetof(Segment, pool.labels), offsetof(Segment, pool.notes),
+    offsetof(Segment, pool.threads)};
 
 }  // namespace
 

@@ -4,8 +4,6 @@
 
 #include <memory>
 
-#include "loopcore/probe/libuv_private.h"
-
 namespace loopcore {
 namespace {
 
@@ -121,16 +119,6 @@ TEST_F(RecorderTest, AFloodOfLateTimersKeepsTheWorstAndCountsAll) {
   EXPECT_LT(segment_->late_timers.count(), 20U);
   EXPECT_EQ(segment_->late_timers.latest()->lateness, 40ms);
   EXPECT_EQ(Nanos{segment_->timer_lateness.sum_nanos}, 100'000 * 10ms + 40ms);
-}
-
-// By the size of struct uv__iou in each release's source, and the place of in_flight in it.
-TEST(LibuvPrivate, TheFileRingsCountIsWhereEachReleaseHasIt) {
-  using namespace libuv_private;
-  const auto offset = [](unsigned release) { return file_ring_count_offset(release) - sizeof(InternalFields); };
-  EXPECT_EQ(offset(version(45)), 128U + 124);
-  for (const unsigned release : {version(46), version(49)}) EXPECT_EQ(offset(release), 136U + 124);
-  for (const unsigned release : {version(49, 1), version(49, 2), version(52, 1)})
-    EXPECT_EQ(offset(release), 120U + 116);
 }
 
 }  // namespace

@@ -2,15 +2,16 @@
 // the CPU time of all its threads so far.
 'use strict';
 
-const { writeSync } = require('node:fs');
+const fs = require('node:fs');
 
 const STEPS_PER_BATCH = 20000;
 const TIMERS_PER_BATCH = 1e6;
+const O_PATH = 0o10000000;
 
 let steps = 0;
 let isMarked = false;
 
-const tell = (fields) => writeSync(1, `${JSON.stringify(fields)}\n`);
+const tell = (fields) => fs.writeSync(1, `${JSON.stringify(fields)}\n`);
 
 function answerMark() {
   if (!isMarked) return;
@@ -61,6 +62,39 @@ function stalls() {
   setImmediate(stalls);
 }
 
+/** With two at once, the pool keeps up. */
+function stats() {
+  const next = () => {
+    steps++;
+    answerMark();
+    fs.stat('/', next);
+  };
+  for (let i = 0; i < 2; i++) fs.stat('/', next);
+}
+
+/** Again and again, four opens of a FIFO hold the threads for longer than a stall, with a queue behind them. */
+function backlog() {
+  const STATS = 5000;
+  const folder = fs.mkdtempSync(`${require('node:os').tmpdir()}/ls-bench-`);
+  require('node:child_process').execFileSync('mkfifo', [`${folder}/fifo`]);
+  const fifo = `/proc/self/fd/${fs.openSync(`${folder}/fifo`, O_PATH)}`;
+  fs.rmSync(folder, { recursive: true });
+  (function round() {
+    let writer;
+    const counted = () => {
+      if (++steps % STATS !== 0) return;
+      fs.closeSync(writer);
+      answerMark();
+      setImmediate(round);
+    };
+    for (let i = 0; i < 4; i++) fs.open(fifo, 'r', (_error, reader) => fs.closeSync(reader));
+    for (let i = 0; i < STATS; i++) fs.stat('/', counted);
+    setTimeout(() => {
+      writer = fs.openSync(fifo, 'r+');
+    }, 120);
+  })();
+}
+
 function http() {
   const server = require('node:http').createServer((_request, response) => {
     response.end('Hello, world');
@@ -86,5 +120,5 @@ process.on('SIGUSR2', () => {
 });
 setImmediate(() => {
   if (name !== 'http') tell({ ready: true });
-  ({ immediates, ticks, awaits, timers, stalls, http, onDemand })[name](argument);
+  ({ immediates, ticks, awaits, timers, stalls, stats, backlog, http, onDemand })[name](argument);
 });

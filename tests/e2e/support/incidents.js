@@ -27,6 +27,22 @@ function assertVerdict(incident, cause, culprit) {
   else assert.equal(incident.culprit?.function, culprit, context);
 }
 
+/** The longest. */
+function backlogOf({ report, stderr }, loop) {
+  const found = report.incidents.find((each) => each.kind === 'thread_pool' && (loop ?? each.loop) === each.loop);
+  assert.ok(found, `no backlog in:\n${stderr}`);
+  return found;
+}
+
+/** That kind held the threads, and the line with that text alone is blamed. */
+function assertSubmitter(incident, kind, file, text) {
+  assert.deepEqual(
+    [incident.evidence.jobs[0].kind, ...incident.blame.map(({ culprit }) => `${culprit.file}:${culprit.line}`)],
+    [kind, `${file}:${lineOf(file, text)}`],
+    `${incident.summary} ${JSON.stringify(incident.stacks.slice(0, 3))}`,
+  );
+}
+
 /** `loopscope incidents --json`. */
 async function stored(...flags) {
   const { status, stderr, lines } = await complete([loopscope, 'incidents', '--json', ...flags]);
@@ -43,4 +59,4 @@ function storedWhen(agent, holds) {
   );
 }
 
-module.exports = { lineOf, functionsOf, longestStall, assertVerdict, stored, storedWhen };
+module.exports = { lineOf, functionsOf, longestStall, assertVerdict, backlogOf, assertSubmitter, stored, storedWhen };

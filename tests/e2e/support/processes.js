@@ -35,6 +35,15 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exi
 
 const newFolder = () => fs.mkdtempSync(`${scratch}/`);
 
+/** Runs the command in a network of its own, whose only resolver takes that long. */
+function withSlowResolver(delayMs, command) {
+  const settings = `${newFolder()}/resolv.conf`;
+  fs.writeFileSync(settings, 'nameserver 127.0.0.1\n');
+  const script = `ip link set lo up && mount --bind ${settings} /etc/resolv.conf && exec "$@"`;
+  const resolver = [process.execPath, fixture('slow-resolver.js'), `${delayMs}`];
+  return ['unshare', '--mount', '--net', 'sh', '-c', script, 'sh', ...resolver, ...command];
+}
+
 // Nothing of the developer's own set-up may reach a test, and no test may reach the developer's own agent.
 const baseEnvironment = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(LOOPSCOPE|OTEL|NODE)_|_proxy$/i.test(name))),
@@ -151,6 +160,7 @@ module.exports = {
   nativeCase,
   newFolder,
   withHungMount,
+  withSlowResolver,
   start,
   complete,
   run,

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "agent/core/incident.h"
+
+namespace loopscope {
+
+/// Gives a backlog that has all else its summary and advice. `waited` is for how long any of its jobs was waiting.
+void explain_backlog(Incident& backlog, Nanos waited);
+
+}  // namespace loopscope

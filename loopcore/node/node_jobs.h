@@ -1,0 +1,19 @@
+#pragma once
+
+#include "loopcore/probe/job_kinds.h"
+
+namespace loopcore::node {
+
+/// Names Node's own jobs by their class, and an addon's by its package.
+class NodeJobs final : public JobNamer {
+ public:
+  const void* key_of(const uv_work_t& request) override;
+  JobKind kind_of(const uv_work_t& request, const void* key) override;
+
+ private:
+  bool is_nodes_own(const uv_work_t& request);
+
+  uv_work_cb nodes_work_ = nullptr;  ///< All of Node's classes of job share one function.
+};
+
+}  // namespace loopcore::node
