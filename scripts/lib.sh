@@ -59,6 +59,14 @@ unpack_packages() {
   mv "$folder.part" "$folder"
 }
 
+# conda_package SPECIFICATION FOLDER
+conda_package() {
+  [[ -d $2/conda-meta ]] && return
+  command -v micromamba >/dev/null || fail "$1 comes from conda-forge, so micromamba must be on PATH"
+  say "installing $1 into $2"
+  micromamba create -q -y -p "$2" -c conda-forge "$1" >&2
+}
+
 need_node() { command -v node >/dev/null || need_packages nodejs; }
 
 # need_npm_packages FOLDER
