@@ -36,8 +36,9 @@ spec:
             - { name: OTEL_EXPORTER_OTLP_ENDPOINT, value: 'http://tempo.monitoring:4318' }
           ports:
             - { name: loopscope, containerPort: 9788 }
+          # No CPU limit: the agent has most to do when the app stalls most, and throttling would delay its evidence.
           resources:
-            requests: { cpu: 10m, memory: 48Mi }
+            requests: { cpu: 100m, memory: 64Mi }
             limits: { memory: 512Mi }
           securityContext: *locked-down
           volumeMounts:

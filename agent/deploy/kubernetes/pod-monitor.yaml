@@ -3,6 +3,8 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: loopscope
+  labels:
+    release: kube-prometheus-stack # That chart selects only monitors that carry the name of its own Helm release.
 spec:
   selector:
     matchLabels: { loopscope: watched }

@@ -1,0 +1,1 @@
+- { op: move, from: /spec/template/spec/containers/0/ownName, path: /spec/template/spec/containers/0/name }
