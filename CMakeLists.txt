@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(loopscope VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LOOPSCOPE_AGENT "Build the agent and its probes. Without them, only libuv is needed" ${PROJECT_IS_TOP_LEVEL})
+option(LOOPSCOPE_PROBES "Build the probes for Node and for preloading, even without the agent" OFF)
 include(CMakeDependentOption)
 cmake_dependent_option(LOOPSCOPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL} LOOPSCOPE_AGENT OFF)
 set(LOOPSCOPE_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")

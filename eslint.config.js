@@ -4,7 +4,7 @@ const js = require('@eslint/js');
 const globals = require('globals');
 
 module.exports = [
-  { ignores: ['build*/', '.tools/'] },
+  { ignores: ['build*/', 'dist/', '.tools/'] },
   js.configs.recommended,
   {
     languageOptions: { globals: globals.node },

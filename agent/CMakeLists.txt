@@ -56,7 +56,8 @@ install(TARGETS loopscope_whole DESTINATION libexec)
 
 add_executable(loopscope cli/front.cc)
 target_link_libraries(loopscope PRIVATE loopscope_exec)
-target_link_options(loopscope PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+# Static, so that it starts at once and on any Linux.
+target_link_options(loopscope PRIVATE $<$<NOT:$<BOOL:${LOOPSCOPE_SANITIZE}>>:-static> LINKER:--gc-sections)
 set_target_properties(loopscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(loopscope loopscope_whole loopcore_node loopcore_preload)
 install(TARGETS loopscope DESTINATION bin)

@@ -67,6 +67,13 @@ conda_package() {
   micromamba create -q -y -p "$2" -c conda-forge "$1" >&2
 }
 
+# The one that this machine's apt uses.
+debian_mirror() {
+  as_root apt-get update -qq
+  # shellcheck disable=SC2016
+  apt-get indextargets --format '$(REPO_URI)' 'Release: bookworm' 'Identifier: Packages' | sed q
+}
+
 need_node() { command -v node >/dev/null || need_packages nodejs; }
 
 # need_npm_packages FOLDER

@@ -16,7 +16,7 @@ void add_gaps(const LoopSnapshot& snapshot, v1::Loop& loop) {
   const bool is_node = identity.process.runtime == "node";
 
   add(!identity.can(kPhaseTimes), "phases, callbacks, handles and the thread pool",
-      "the probe does not know libuv " + identity.process.libuv_version,
+      "the probe does not know libuv " + identity.process.libuv_version + ", and no trial has shown it to be the same",
       "Use libuv 1.44.2 to 1.52, or a newer loopscope.");
   add(is_node && !identity.can(kTimerLateness), "timer lateness and the JavaScript queues",
       "the probe could not reach Node's scheduler",
@@ -40,7 +40,7 @@ void add_gaps(const LoopSnapshot& snapshot, v1::Loop& loop) {
   add(failed(kUnknownAbort), "that V8 has aborted for want of memory", "something else handles that in Node's place",
       "Put loopscope's --require before any other, in an official build of Node.");
   add(identity.can(kPhaseTimes) && !identity.can(kThreadPoolJobs), "the thread pool",
-      "its libuv does not import pthread_once, or is the fifth copy in the process", "Link the C library dynamically.");
+      "the probe could not find its way into this libuv's", "Use libuv 1.44.2 to 1.52, or a newer loopscope.");
   add(failed(kSignalTaken),
       is_node ? "exact lines, the profile of short callbacks, and stacks of native code that is on the CPU"
               : "stacks of native code that is on the CPU",

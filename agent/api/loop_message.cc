@@ -57,10 +57,10 @@ void describe_gauges(const LoopSnapshot& snapshot, v1::Loop& loop) {
   if (snapshot.pool_size > 0) loop.set_thread_pool_size(snapshot.pool_size);
   for (const JobFigures& jobs : snapshot.jobs) *loop.add_jobs() = to_message(jobs);
   if (snapshot.heap && snapshot.heap->limit > 0) *loop.mutable_heap() = to_message(*snapshot.heap);
-  if (const auto& use = snapshot.process_use) {
-    loop.mutable_process_use()->set_resident_bytes(use->resident_bytes);
-    loop.mutable_process_use()->set_user_seconds(seconds(use->user));
-    loop.mutable_process_use()->set_system_seconds(seconds(use->system));
+  if (snapshot.resident_bytes) {
+    loop.mutable_process_use()->set_resident_bytes(*snapshot.resident_bytes);
+    loop.mutable_process_use()->set_user_seconds(seconds_of(snapshot.totals.agent.user_nanos));
+    loop.mutable_process_use()->set_system_seconds(seconds_of(snapshot.totals.agent.system_nanos));
   }
 }
 

@@ -36,6 +36,10 @@ void label(const LoopIdentity& loop, Message& message) {
   if constexpr (requires { message.pid(); }) message.set_pid(loop.process.pid);
   if constexpr (requires { message.host(); }) message.set_host(loop.process.host);
   if constexpr (requires { message.service_version(); }) message.set_service_version(loop.process.service_version);
+  if constexpr (requires { message.resource(); }) {
+    if (const ResourceRef& resource = loop.process.resource)
+      message.mutable_resource()->insert(resource->begin(), resource->end());
+  }
 }
 
 }  // namespace loopscope

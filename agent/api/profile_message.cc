@@ -131,6 +131,7 @@ void add_stacks(const BusyStacks& stacks, v1::BusyProfile& profile) {
     message.set_service_name(labels.service_name);
     message.set_service_version(labels.service_version);
     message.set_host(labels.host);
+    if (labels.resource) message.mutable_resource()->insert(labels.resource->begin(), labels.resource->end());
     message.set_process(labels.slot.process);
     message.set_loop(labels.slot.loop_name());
     message.set_method(labels.route.method);

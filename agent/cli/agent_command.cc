@@ -10,7 +10,7 @@
 namespace loopscope {
 namespace {
 
-/// Each watched process takes two descriptors, and the usual soft limit is 1024.
+/// Each watched process takes four descriptors, and the usual soft limit is 1024.
 void raise_descriptor_limit() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -51,7 +51,7 @@ int agent_command(const AgentOptions& options) {
   raise_descriptor_limit();
 
   const AgentFolder folder(options.folder.empty() ? std::filesystem::path(segment::user_folder()) : options.folder);
-  AgentLog log;
+  AgentLog log(options.logs_json);
   DiagnosisOptions diagnosis = options.diagnosis;
   if (diagnosis.state_folder.empty()) diagnosis.state_folder = default_state_folder();
   Daemon daemon(folder, diagnosis, backends,

@@ -41,6 +41,7 @@ struct AgentOptions {
   std::string grpc_certificate;
   std::string grpc_key;
   std::string grpc_client_authority;
+  bool logs_json = false;
   DiagnosisOptions diagnosis;
 };
 int agent_command(const AgentOptions& options);

@@ -17,7 +17,11 @@ int main(int argc, char** argv) try {
     const char* folder = names_folder ? argv[3] : std::getenv(loopcore::segment::kFolderVariable);
     return exec_command({{words.begin() + dashes + 1, words.end()}, folder != nullptr ? folder : ""});
   }
-  words.front() = installation() / "libexec/loopscope";
+  const std::filesystem::path home = installation();
+  words.front() = home / "libexec/loopscope";
+  // A package brings its own libraries, and the loader that belongs to them.
+  if (const auto loader = home / "libexec/loopscope-agent"; std::filesystem::exists(loader))
+    words.insert(words.begin(), {loader, "--library-path", home / "libexec/libraries"});
   return become(words);
 } catch (const std::exception& error) {
   loopscope::say(error.what());

@@ -49,7 +49,7 @@ int install_probe_command(const fs::path& folder) try {
   // The file that Node is told to load comes last, when all that it needs is there.
   std::ranges::stable_partition(files, [](const fs::path& file) { return file != loopcore::loading::kNodeProbe; });
   for (const fs::path& file : files) replace(source / file, target / file);
-  print(fmt::format("NODE_OPTIONS=--require {}\nLD_PRELOAD={}\n", (target / loopcore::loading::kNodeProbe).string(),
+  print(fmt::format("NODE_OPTIONS={}\nLD_PRELOAD={}\n", option_to_require(target / loopcore::loading::kNodeProbe),
                     (target / kPreloadFolder / loopcore::loading::kPreloadLibrary).string()));
   return 0;
 } catch (const fs::filesystem_error& error) {

@@ -92,6 +92,15 @@ void add_diagnosis(CLI::App& command, const std::string& state_fallback, Diagnos
               [&options](const std::string& text) { options.retention.bytes = parse_size(text); });
   add_setting(command, "--retain-profile-size", "SIZE", "Keep the profile under this size [48MB]",
               [&options](const std::string& text) { options.retention.profile_bytes = parse_size(text); });
+  const auto add_names = [&command](const char* flag, const char* help, std::vector<std::string>& names) {
+    add_setting(command, flag, "NAMES", help, [&names](const std::string& text) {
+      names = CLI::detail::split(text, ',');
+      for (std::string& name : names) CLI::detail::trim(name);
+      std::erase(names, "");
+    });
+  };
+  add_names("--include", "Watch only these services, as in shop,api-* [all but launchers]", options.services.only);
+  add_names("--exclude", "Leave out these services [none]", options.services.excluded);
   add_flag(command, "--no-profile", "Sample only long iterations, and keep no profile", options.skips_profile);
   add_text(command, "--pyroscope-url", "URL", "Push the profile to this Pyroscope [none]", options.pyroscope_url);
   add_text(command, "--pyroscope-headers", "PAIRS", "With these headers, as key=value,key=value",
@@ -176,6 +185,11 @@ int run_command_line(std::vector<std::string> words) {
   add_text(agent_app, "--grpc-tls-key", "FILE", "Its key", agent.grpc_key);
   add_text(agent_app, "--grpc-client-ca", "FILE", "Clients need a certificate from this authority",
            agent.grpc_client_authority);
+  add_setting(agent_app, "--log-format", "FORMAT", "logfmt or json [logfmt]", [&agent](const std::string& text) {
+    const std::string format = CLI::detail::to_lower(CLI::detail::trim_copy(text));
+    if (format != "logfmt" && format != "json") throw std::invalid_argument("it must be logfmt or json");
+    agent.logs_json = format == "json";
+  });
   add_diagnosis(agent_app, "the XDG state folder", agent.diagnosis);
 
   ExecOptions exec{program};

@@ -49,10 +49,12 @@ std::string why_no_loop(const RunOptions& options, const RunFindings& findings) 
   if (!findings.refusal().empty()) return "a probe was refused, because " + findings.refusal();
   const std::string program = std::filesystem::path(options.command.front()).filename();
   if (program == "node" || program == "nodejs") {
-    return "Node ended before it ran a script, or the probe could not load and said why above";
+    return "Node ended before it ran a script, it is a launcher or is left out by name, or the probe could not load "
+           "and said why above";
   }
   return fmt::format(
-      "{:?} ran no Node.js and no loop of a shared libuv, or cleared NODE_OPTIONS, LD_PRELOAD or LOOPSCOPE_DIR first. "
+      "{:?} ran no Node.js and no loop of a shared libuv, other than launchers and what --include or --exclude leaves "
+      "out; or it cleared NODE_OPTIONS, LD_PRELOAD or LOOPSCOPE_DIR first. "
       "A program that links libuv statically needs loopcore/probe.h",
       program);
 }

@@ -14,6 +14,7 @@ struct BusyLabels {
   Route route{};
   std::optional<Phase> phase{};
   bool is_in_stall = false;
+  ResourceRef resource{};  ///< It is pushed, and not stored.
 
   auto operator<=>(const BusyLabels&) const = default;
 };

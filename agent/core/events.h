@@ -2,6 +2,8 @@
 
 // All that leaves the reader thread, and what clients ask of it. Nothing here changes once it is published.
 
+#include <set>
+
 #include "agent/core/busy_sample.h"
 #include "agent/core/incident.h"
 #include "agent/core/totals.h"
@@ -28,7 +30,7 @@ struct LoopSnapshot {
   std::uint32_t pool_size = 0;
   std::vector<JobFigures> jobs{};  ///< Their thread time is all since the probe attached.
   std::optional<HeapSizes> heap{};
-  std::optional<ProcessUse> process_use{};  ///< With one loop of each process.
+  std::optional<std::uint64_t> resident_bytes{};  ///< Of the whole process, with its main loop.
   bool is_listening = false;
   std::uint64_t failed_checks = 0;
   bool is_last = false;  ///< The loop has left, or the agent is stopping.
@@ -44,6 +46,9 @@ struct FleetSnapshot {
   std::uint64_t stack_samples;
   std::uint64_t dropped_stack_samples;
   HistogramTotals tick_duration;
+  std::set<std::string> left_out;  ///< The first few names of processes that are not watched by choice.
+  bool is_pm2_unwatched;
+  int thinning;
 };
 
 /// A loop's spans of one reading. Those under 1 ms are there only while a client wants them.

@@ -1,15 +1,20 @@
 #pragma once
 
+#include <fnmatch.h>
 #include <sys/types.h>
 
+#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "agent/core/time.h"
 
 namespace loopscope {
 
 using ConnectionId = std::uint64_t;
+/// OpenTelemetry's attributes of a program, beyond its name and version. Null if it has none.
+using ResourceRef = std::shared_ptr<const std::map<std::string, std::string>>;
 
 /// A watched process, as its Hello and its socket describe it.
 struct ProcessInfo {
@@ -23,6 +28,22 @@ struct ProcessInfo {
   std::string runtime_version;
   std::string libuv_version;
   std::string host;
+  ResourceRef resource{};
+  Role role = Role::kService;
+};
+
+/// Which services are watched, by patterns of their names as a shell has them.
+struct ServiceChoice {
+  std::vector<std::string> only;  ///< With none, all but launchers are.
+  std::vector<std::string> excluded;
+
+  [[nodiscard]] bool takes(const ProcessInfo& process) const {
+    const auto fits = [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), process.service_name.c_str(), 0) == 0;
+    };
+    if (std::ranges::any_of(excluded, fits)) return false;
+    return only.empty() ? process.role == Role::kService : std::ranges::any_of(only, fits);
+  }
 };
 
 /// A loop's labels within its service. Loop 0 is the main one.

@@ -29,6 +29,11 @@ struct JobFigures {
   }
 };
 
+/// How many of the pool's threads such jobs may hold at once.
+constexpr std::uint32_t threads_for(JobFamily family, std::uint32_t size) {
+  return family == JobFamily::kDns ? (size + 1) / 2 : size;
+}
+
 /// Adds it to the one of the same kind, if there is one.
 inline void add_to(std::vector<JobFigures>& all, const JobFigures& jobs) {
   const auto same = std::ranges::find(all, jobs.kind, &JobFigures::kind);

@@ -22,6 +22,8 @@ struct AgentTotals {
   std::uint64_t busy_nanos;
   std::uint64_t idle_nanos;
   std::uint64_t dropped_events;
+  std::uint64_t user_nanos;  ///< Like the next, of the whole process. Only its main loop has them.
+  std::uint64_t system_nanos;
   Table<Cause, std::uint64_t, kCauses> stalls;
   HistogramTotals stall_duration;
 };

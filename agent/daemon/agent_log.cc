@@ -5,6 +5,7 @@
 #include <spdlog/sinks/base_sink.h>
 
 #include <climits>
+#include <nlohmann/json.hpp>
 
 #include "wording/phrases.h"
 
@@ -24,6 +25,16 @@ std::string logfmt(std::string_view message, const AgentLog::Fields& fields) {
     line += is_bare ? fmt::format(" {}={}", key, value) : fmt::format(" {}={:?}", key, value);
   }
   return line;
+}
+
+/// The end of an object, which the log's pattern begins.
+std::string json_members(std::string_view message, const AgentLog::Fields& fields) {
+  nlohmann::ordered_json object{{"msg", message}};
+  for (const auto& [key, value] : fields) {
+    const bool is_number = key.ends_with("_seconds") || key == "count" || key == "pid" || key == "uid";
+    if (!value.empty()) object[key] = is_number ? nlohmann::ordered_json::parse(value) : nlohmann::ordered_json(value);
+  }
+  return object.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace).substr(1);
 }
 
 AgentLog::Fields labelled(const LoopIdentity& loop, const AgentLog::Fields& more) {
@@ -60,16 +71,19 @@ class AgentLog::Sink final : public spdlog::sinks::base_sink<spdlog::details::nu
 
 AgentLog::~AgentLog() { sink_->give_up_at = loopcore::now() + 1s; }
 
-AgentLog::AgentLog()
-    : sink_(std::make_shared<Sink>()),
+AgentLog::AgentLog(bool writes_json)
+    : format_(writes_json ? &json_members : &logfmt),
+      sink_(std::make_shared<Sink>()),
       writer_(std::make_shared<spdlog::details::thread_pool>(kMostQueuedLines, 1)),
       logger_(std::make_shared<spdlog::async_logger>("agent", sink_, writer_,
                                                      spdlog::async_overflow_policy::overrun_oldest)) {
-  logger_->set_pattern("time=%Y-%m-%dT%H:%M:%S.%eZ level=%l %v", spdlog::pattern_time_type::utc);
+  logger_->set_pattern(
+      writes_json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v)" : "time=%Y-%m-%dT%H:%M:%S.%eZ level=%l %v",
+      spdlog::pattern_time_type::utc);
 }
 
-void AgentLog::info(std::string_view message, const Fields& fields) { logger_->info(logfmt(message, fields)); }
-void AgentLog::warn(std::string_view message, const Fields& fields) { logger_->warn(logfmt(message, fields)); }
+void AgentLog::info(std::string_view message, const Fields& fields) { logger_->info(format_(message, fields)); }
+void AgentLog::warn(std::string_view message, const Fields& fields) { logger_->warn(format_(message, fields)); }
 
 void AgentLog::add(const Incident& incident, const v1::Incident& message) {
   const bool is_open = incident.state == Outcome::kOpen;
@@ -96,6 +110,7 @@ void AgentLog::add(const Incident& incident, const v1::Incident& message) {
                                  {"culprit", incident.culprit ? place_of(*incident.culprit) : ""},
                                  {"system_call", incident.system_call},
                                  {"request", incident.request ? request.method + " " + request.path : ""},
+                                 {"route", request.route},
                                  {"traceparent", request.traceparent},
                                  {"stack", fmt::to_string(fmt::join(wording::top_frames(message, 8), " < "))},
                                  {"summary", incident.summary}}));

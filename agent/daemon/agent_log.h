@@ -19,13 +19,13 @@ class thread_pool;
 
 namespace loopscope {
 
-/// The agent's log on stderr: one line of key=value pairs per event. A reader that is stuck loses lines, and holds up
-/// nothing.
+/// The agent's log on stderr: one line of key=value pairs, or one JSON object, per event. A reader that is stuck loses
+/// lines, and holds up nothing.
 class AgentLog {
  public:
   using Fields = std::vector<std::pair<std::string_view, std::string>>;
 
-  AgentLog();
+  explicit AgentLog(bool writes_json = false);
   AgentLog(const AgentLog&) = delete;
   AgentLog& operator=(const AgentLog&) = delete;
   ~AgentLog();
@@ -43,6 +43,7 @@ class AgentLog {
 
   void add(const Repeats::Sum& sum);
 
+  std::string (*format_)(std::string_view message, const Fields& fields);
   std::shared_ptr<Sink> sink_;
   std::shared_ptr<spdlog::details::thread_pool> writer_;
   std::shared_ptr<spdlog::logger> logger_;

@@ -32,6 +32,7 @@ Backends Backends::configure(const DiagnosisOptions& options) {
 Daemon::Daemon(const AgentFolder& folder, const DiagnosisOptions& options, const Backends& backends, Outputs outputs)
     : folder_(folder),
       thresholds_(options.thresholds()),
+      services_(options.services),
       setting_problems_(backends.otlp.problems),
       outputs_(std::move(outputs)),
       profiles_(options, backends.pyroscope, outputs_.complain) {
@@ -164,6 +165,9 @@ void Daemon::describe(const FleetSnapshot& fleet, v1::AgentHealth& health) {
   health.set_loops(static_cast<std::uint32_t>(fleet.attached));
   health.set_stack_samples(fleet.stack_samples);
   health.set_dropped_stack_samples(fleet.dropped_stack_samples);
+  health.mutable_left_out()->Add(fleet.left_out.begin(), fleet.left_out.end());
+  health.set_pm2_daemon_is_unwatched(fleet.is_pm2_unwatched);
+  health.set_thinning(static_cast<std::uint32_t>(std::max(fleet.thinning, 1)));
   *health.mutable_tick_duration() = to_message(fleet.tick_duration);
   for (const std::string& problem : setting_problems_) health.add_setting_problems(wording::valid_utf8(problem));
   span_feed_.describe(health);

@@ -54,6 +54,7 @@ class Daemon {
 
   const AgentFolder& folder_;
   Thresholds thresholds_;
+  ServiceChoice services_;
   std::vector<std::string> setting_problems_;
   Outputs outputs_;
   std::optional<IncidentStore> store_;
@@ -72,7 +73,7 @@ class Daemon {
 
   Inbox inbox_;
   EventQueue events_{[this](const Event& event) { deliver(event); }};
-  Fleet fleet_{thresholds_, inbox_, [this](Event event) { publish(std::move(event)); }};
+  Fleet fleet_{thresholds_, inbox_, [this](Event event) { publish(std::move(event)); }, services_};
   std::optional<ProbeServer> probes_;
   std::optional<ApiServer> api_;
   std::list<prometheus::MetricsServer> metrics_;

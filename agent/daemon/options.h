@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "agent/core/time.h"
+#include "agent/core/loop.h"
 #include "agent/store/retention.h"
 
 namespace loopscope {
@@ -28,6 +28,7 @@ struct DiagnosisOptions {
   std::string pyroscope_url;
   std::string pyroscope_headers;
   Nanos push_every = 15s;
+  ServiceChoice services;
 
   /// Sampling starts early enough that a stall which only just passes the threshold has a stack.
   [[nodiscard]] Thresholds thresholds() const {

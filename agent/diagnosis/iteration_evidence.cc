@@ -19,7 +19,7 @@ Nanos sampling_interval(Nanos age, Nanos sample_after) {
 }  // namespace
 
 bool IterationEvidence::inspect(const Reading& reading, const std::optional<ThreadReading>& thread, Nanos sample_after,
-                                bool is_followed) {
+                                bool is_followed, int thinning) {
   const Instant at = reading.at;
   if (thread) timer_.add(*thread, is_in_debugger_ || (unanswered_since_ && at - *unanswered_since_ > kFrozenAfter));
   std::ranges::transform(depths_, reading.depths, depths_.begin(), std::ranges::max);
@@ -27,7 +27,8 @@ bool IterationEvidence::inspect(const Reading& reading, const std::optional<Thre
   if (std::exchange(has_just_asked_, false)) count_refills(reading);
 
   const Nanos age = at - since_;
-  if (!is_followed && (age < sample_after || at - last_asked_ < sampling_interval(age, sample_after))) return false;
+  const Nanos interval = std::min(sampling_interval(age, sample_after) * thinning, kSlowestSampling);
+  if (!is_followed && (age < sample_after || at - last_asked_ < interval)) return false;
   // A process that does not answer is not asked often, or it would find a pile of requests when it goes on.
   if (unanswered_since_ && at - last_asked_ < kSlowestSampling) return false;
   last_asked_ = at;

@@ -12,8 +12,8 @@ class IterationEvidence {
   explicit IterationEvidence(Instant since) : since_(since) {}
 
   /// At each tick while the iteration lasts. True if the probe must be asked for a sample.
-  bool inspect(const Reading& reading, const std::optional<ThreadReading>& thread, Nanos sample_after,
-               bool is_followed);
+  bool inspect(const Reading& reading, const std::optional<ThreadReading>& thread, Nanos sample_after, bool is_followed,
+               int thinning);
   void add(const SampleReply& reply);
   void add(const Sample& sample) { stacks_.add(sample); }
   void add_late_timer(const Span& timer);

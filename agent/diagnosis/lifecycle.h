@@ -31,17 +31,19 @@ class Lifecycle {
  public:
   void open(std::shared_ptr<Episode> episode) { episodes_.push_back({std::move(episode)}); }
 
+  /// Above 1, an incident that is soon over is reported only then, and updates are rarer.
+  void set_thinning(int thinning) { thinning_ = thinning; }
+
   /// Adds those that are due. In a hurry it waits for no evidence.
   void report(Instant at, bool is_in_hurry, std::vector<Incident>& incidents) {
-    constexpr Nanos kUpdateEvery = 100ms;
-    constexpr Nanos kNewsEvery = 15ms;
     constexpr std::size_t kMostWaiting = 64;
     is_in_hurry |= episodes_.size() > kMostWaiting;
     episodes_.remove_if([&](Entry& entry) {
       Episode& episode = *entry.episode;
+      if (thinning_ > 1 && entry.reported_at == Instant{}) entry.reported_at = at;
       const bool is_over = episode.state != Outcome::kOpen;
       const bool is_due = is_over ? is_in_hurry || at - episode.ended_at >= episode.patience()
-                                  : at - entry.reported_at >= (episode.has_news ? kNewsEvery : kUpdateEvery);
+                                  : at - entry.reported_at >= update_after(episode);
       if (!is_due) return false;
       episode.has_news = false;
       incidents.push_back(episode.describe(entry.reported_at = at));
@@ -56,7 +58,13 @@ class Lifecycle {
     std::shared_ptr<Episode> episode;
     Instant reported_at{};
   };
+
+  [[nodiscard]] Nanos update_after(const Episode& episode) const {
+    return thinning_ > 1 ? std::min<Nanos>(100ms * thinning_, 1s) : episode.has_news ? 15ms : 100ms;
+  }
+
   std::list<Entry> episodes_;
+  int thinning_ = 1;
 };
 
 /// Finds one kind of incident in one loop's readings. It has no clock and does no I/O.

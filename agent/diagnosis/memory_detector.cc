@@ -56,6 +56,7 @@ void MemoryDetector::reach(MemoryEnd end, Instant at) {
 }
 
 void MemoryDetector::killed_by_kernel(Instant at, std::optional<std::uint64_t> resident_bytes) {
+  if (end_ == MemoryEnd::kAborted) return;
   reach(MemoryEnd::kKilled, at);
   resident_bytes_ = resident_bytes;
 }

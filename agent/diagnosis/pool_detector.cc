@@ -58,6 +58,8 @@ void PoolDetector::gather(const Reading& reading) {
     if (jobs.longest_wait >= use_.notable_wait())
       waiting = std::max(waiting, jobs.family == JobFamily::kDns ? Waiting::kLookups : Waiting::kAnything);
   }
+  if (waiting == Waiting::kLookups && !use_.are_lookups_at_limit(loop_->loop_number, reading.pool))
+    waiting = Waiting::kAnything;
   const bool is_idle = waiting == Waiting::kNothing && !has_queue;
   // What has long been a small queue says little about a backlog that follows.
   if (!open_ && (is_idle || reading.at - gathering_since_ > std::max(kOverAfter, threshold_ * 5))) evidence_ = nullptr;

@@ -1,5 +1,7 @@
 #include "agent/diagnosis/pool_evidence.h"
 
+#include <utility>
+
 #include "agent/profile/blame.h"
 #include "loopcore/terms/package.h"
 
@@ -60,6 +62,7 @@ void PoolEvidence::add(const std::vector<JobFigures>& present, const PoolReading
 }
 
 void PoolEvidence::add(const SubmissionRef& job, Nanos thread_time) {
+  if (without_stack_.size() == kMostShares) without_stack_.erase(without_stack_.begin());
   if (thread_time > 0ns && counts(job->family) && jobs_.contains(job->kind))
     without_stack_[job] = bounded(without_stack_[job] + thread_time);
 }
@@ -129,12 +132,15 @@ void PoolEvidence::describe(Incident& backlog) const {
   backlog.request = backlog.blame.empty() ? common_request(tally) : backlog.blame.front().request;
 }
 
-/// Very many short jobs leave the threads little time for the jobs themselves, so they do not count as that.
+/// Very many short jobs leave the threads little time for the jobs themselves, so less is asked of them.
 bool was_pool_idle(const Incident& backlog, Nanos waited) {
   JobFigures all{};
   for (const JobFigures& jobs : backlog.jobs) all.add(jobs);
+  if (all.thread_time == 0ns) return true;
   const double held = seconds(all.thread_time) / seconds(waited);
-  return all.thread_time == 0ns || (all.queued <= 16 * backlog.pool_size && held * 4 < backlog.pool_size);
+  return held < (all.queued > 16 * backlog.pool_size
+                     ? 0.25
+                     : 0.6 * threads_for(backlog.jobs.front().family, backlog.pool_size));
 }
 
 }  // namespace loopscope

@@ -25,7 +25,7 @@ class PoolEvidence {
  public:
   enum class Waiting : std::uint8_t {
     kNothing,
-    kLookups,  ///< They get only half of the threads, so no other job is in their way.
+    kLookups,  ///< They hold the half of the threads that they may, so no other job is in their way.
     kAnything,
   };
 

@@ -1,5 +1,7 @@
 #include "agent/diagnosis/pool_use.h"
 
+#include <utility>
+
 namespace loopscope {
 namespace {
 
@@ -16,6 +18,18 @@ std::shared_ptr<PoolEvidence> PoolUse::gather() {
   auto evidence = std::make_shared<PoolEvidence>();
   gathering_.push_back(evidence);
   return evidence;
+}
+
+bool PoolUse::are_lookups_at_limit(std::uint32_t loop_number, const PoolReading& news) const {
+  std::uint32_t running = 0;
+  const auto add = [&running](const std::vector<JobFigures>& kinds) {
+    for (const JobFigures& jobs : kinds) running += jobs.family == JobFamily::kDns ? jobs.running : 0;
+  };
+  add(news.kinds);
+  for (const auto& [number, loop] : loops_) {
+    if (number != loop_number) add(loop.kinds);
+  }
+  return running >= threads_for(JobFamily::kDns, news.size);
 }
 
 void PoolUse::observe(std::uint32_t loop_number, const Reading& reading) {
@@ -65,7 +79,7 @@ bool PoolUse::wants_stacks(std::uint32_t loop_number, Instant at) {
   const auto& [newest, job] = *loop.submissions.rbegin();
   // A note shows a moment before its stack is there, so it may have to be asked for twice.
   if (newest != loop.newest) std::tie(loop.newest, loop.asks_left) = std::pair(newest, 3);
-  if (job->sample || loop.asks_left == 0 || at - loop.asked_at < kAskEvery || (!has_long_job && !is_backed_up(at)))
+  if (job->sample || loop.asks_left == 0 || at - loop.asked_at < kAskEvery || (!has_long_job && at >= backed_up_until_))
     return false;
   --loop.asks_left;
   loop.asked_at = at;

@@ -11,7 +11,9 @@ class PoolUse {
   explicit PoolUse(Nanos notable_wait) : notable_wait_(notable_wait) {}
 
   [[nodiscard]] Nanos notable_wait() const { return notable_wait_; }
-  [[nodiscard]] bool is_backed_up(Instant at) const { return at < backed_up_until_; }
+  [[nodiscard]] Instant backed_up_until() const { return backed_up_until_; }
+  /// Whether lookups hold all the threads that they may. `news` is of a loop that observe() has yet to hear of.
+  [[nodiscard]] bool are_lookups_at_limit(std::uint32_t loop_number, const PoolReading& news) const;
   /// It is added to for as long as it is held.
   std::shared_ptr<PoolEvidence> gather();
 

@@ -195,8 +195,9 @@ bool StallDetector::is_running_long(const Reading& reading) const {
 }
 
 std::optional<Question> StallDetector::inspect(const Reading& reading, const std::optional<ThreadReading>& thread) {
-  const bool is_followed = follows(reading);
-  if (!iteration_since(reading.since)->evidence.inspect(reading, thread, thresholds_.sample_after, is_followed))
+  const bool is_followed = thinning_ == 1 && follows(reading);
+  if (!iteration_since(reading.since)
+           ->evidence.inspect(reading, thread, thresholds_.sample_after, is_followed, thinning_))
     return std::nullopt;
   return is_followed ? Question::kFollow : Question::kSample;
 }

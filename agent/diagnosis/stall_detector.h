@@ -26,6 +26,8 @@ class StallDetector final : public Detector {
   /// Whether stacks or spans are still on their way, for which a stall that is over waits.
   void set_evidence_pending(bool is_pending) { is_evidence_pending_ = is_pending; }
 
+  void set_thinning(int thinning) { thinning_ = thinning; }
+
   /// While the loop is stalled, the start of the incident that this is a part of.
   [[nodiscard]] std::optional<Instant> stalled_in() const;
   /// The causes and lengths of those that have ended since the last call, other than those of start-up.
@@ -52,6 +54,7 @@ class StallDetector final : public Detector {
   std::optional<Instant> last_ended_;
   std::vector<std::pair<Cause, Nanos>> ended_;
   bool is_evidence_pending_ = false;
+  int thinning_ = 1;
   /// Iterations that are no stalls are followed only until this is too far ahead.
   Instant paid_until_;
   std::deque<Span> recent_spans_;  ///< In the order in which they ended.

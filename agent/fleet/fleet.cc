@@ -8,12 +8,25 @@ constexpr Nanos kQuietAfter = 2s;
 // Of what the kernel says of a process: for when it dies, and for a client.
 constexpr Nanos kRefreshEvery = 1s;
 constexpr Nanos kFreshFor = 100ms;
+constexpr Nanos kWaitForStatus = 100ms;
 constexpr Nanos kNotableWait = 10ms;
 
-Fleet::Fleet(Thresholds thresholds, Inbox& inbox, Publish publish)
+/// A native stack that the probe has taken of itself begins with its own frames, and with libuv's.
+static Stack from_submission(const Stack& stack) {
+  const auto is_probes = [](const Frame& it) {
+    const Function& function = *it.function;
+    return function.module &&
+           (is_foreign_module(*function.module, function.is_in_program) || function.name.starts_with("loopcore::"));
+  };
+  const auto first = std::ranges::find_if_not(stack, is_probes);
+  return {first == stack.begin() ? first : std::prev(first), stack.end()};
+}
+
+Fleet::Fleet(Thresholds thresholds, Inbox& inbox, Publish publish, ServiceChoice services)
     : thresholds_(thresholds),
       inbox_(inbox),
       publish_(std::move(publish)),
+      services_(std::move(services)),
       symbolizer_([this](ConnectionId id, Sample sample) {
         inbox_.post([this, id, sample = std::move(sample)] { sample_resolved(id, sample); });
       }) {}
@@ -22,14 +35,18 @@ Fleet::Fleet(Thresholds thresholds, Inbox& inbox, Publish publish)
 
 Fleet::NextTick Fleet::tick() {
   const Instant start = now();
-  tick_length_ = std::min(start - std::exchange(last_tick_, start), 2 * thresholds_.tick());
+  const Nanos since_last = start - std::exchange(last_tick_, start);
+  tick_length_ = std::min(since_last, 2 * thresholds_.tick());
+  pace_.observe(start, loops_.empty() ? 0ns : since_last - thresholds_.tick());
+  figures_.thinning = pace_.thinning();
+  forget_the_dead(start - kWaitForStatus);
   Instant next = Instant::max();
   for (auto& [id, process] : processes_) {
     read(process);
-    if (process.left_at) continue;
+    if (process.left_at || process.loops.empty()) continue;
     process.watched->files.refresh(start, start - kRefreshEvery);
     for (WatchedLoop* loop : process.loops) {
-      loop->inspect(is_profiled(*loop->loop()), process.ask);
+      loop->inspect(is_profiled(*loop->loop()), pace_.thinning(), process.ask);
       const Reading& reading = loop->reading();
       const Instant stalls_at = reading.since + thresholds_.stall;
       if (reading.in_progress && stalls_at > reading.at) next = std::min(next, stalls_at);
@@ -80,12 +97,12 @@ std::shared_ptr<const FleetSnapshot> Fleet::snapshot(Counting counting, Instant 
     for (WatchedLoop* loop : process.loops) {
       snapshot->loops.push_back(loop->snapshot(counting));
       if (!files.has_tasks()) snapshot->loops.back().failed_checks |= kNoProc;
-      if (loop == process.loops.front()) snapshot->loops.back().process_use = files.use();
     }
   }
   report(false);
   snapshot->attached = figures_.attached;
-  snapshot->processes = processes_.size();
+  snapshot->processes = static_cast<std::size_t>(
+      std::ranges::count_if(processes_, [this](const auto& it) { return services_.takes(it.second.info); }));
   if (counting == Counting::kBySlot) slots_.add_vacant(taken_at - kLinger, snapshot->loops);
   for (const auto& departed : departed_) {
     if (counting == Counting::kByLoop && departed->at >= taken_at - kLinger) snapshot->loops.push_back(*departed);
@@ -102,6 +119,7 @@ void Fleet::set_wishes(ClientWishes wishes) {
 void Fleet::conclude() {
   symbolizer_.wait_until_idle(5s);
   inbox_.run_tasks();
+  forget_the_dead(now());
   report(true);
 }
 
@@ -113,6 +131,9 @@ void Fleet::process_connected(ConnectionId id, ProcessInfo info, AskProbe ask) {
     if (other.left_at && other.info.uid == info.uid && other.info.instance == info.instance)
       release(other, Outcome::kDetached);
   }
+  constexpr std::size_t kMostLeftOut = 16;
+  if (!services_.takes(info) && figures_.left_out.size() < kMostLeftOut) figures_.left_out.insert(info.service_name);
+  if (info.role >= Role::kPm2Daemon) figures_.is_pm2_unwatched = info.role == Role::kClientOfUnwatchedPm2;
   const PoolUse pool(std::min(kNotableWait, thresholds_.stall / 2));
   processes_.emplace(id,
                      Process{std::move(info), std::move(ask), std::make_shared<WatchedProcess>(WatchedProcess{pool})});
@@ -120,6 +141,7 @@ void Fleet::process_connected(ConnectionId id, ProcessInfo info, AskProbe ask) {
 
 void Fleet::segment_offered(ConnectionId id, SegmentReader segment) {
   Process& process = processes_.at(id);
+  if (!services_.takes(process.info)) return;
   // A worker that has just been replaced must free its slot first.
   if (std::ranges::any_of(process.loops, &WatchedLoop::says_it_has_ended)) read(process);
   if (figures_.attached >= kMostLoops)
@@ -162,7 +184,7 @@ void Fleet::sample_resolved(ConnectionId id, Sample sample) {
   ++figures_.stack_samples;
   WatchedLoop* loop = find(id, sample.time);
   if (loop == nullptr) return;
-  if (sample.stack) sample.stack = stacks_.intern(*sample.stack);
+  if (sample.stack) sample.stack = stacks_.intern(sample.job != 0 ? from_submission(*sample.stack) : *sample.stack);
   if (sample.stack && sample.questions > 0 && is_profiled(*loop->loop()))
     publish_(SampleSeen{loop->loop(), tick_length_ * sample.questions, sample.stack});
   loop->add(sample);
@@ -182,7 +204,24 @@ void Fleet::process_leaving(ConnectionId id, Instant at) {
 }
 
 void Fleet::process_left(ConnectionId id, bool died) {
-  release(processes_.at(id), died ? Outcome::kProcessDied : Outcome::kDetached);
+  // Only its status tells a process that was killed for memory from one that was stopped because another was.
+  const ProcessFiles& files = processes_.at(id).watched->files;
+  if (died && !processes_.at(id).loops.empty() && files.was_killed_for_memory(now()) && !files.wait_status()) {
+    processes_.at(id).died_at = now();
+  } else {
+    forget(id, died ? Outcome::kProcessDied : Outcome::kDetached);
+  }
+}
+
+void Fleet::forget_the_dead(Instant died_by) {
+  for (auto next = processes_.begin(); next != processes_.end();) {
+    const auto& [id, process] = *next++;
+    if (process.died_at && *process.died_at <= died_by) forget(id, Outcome::kProcessDied);
+  }
+}
+
+void Fleet::forget(ConnectionId id, Outcome how) {
+  release(processes_.at(id), how);
   processes_.erase(id);
   symbolizer_.forget(id);
 }

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "agent/fleet/pace.h"
 #include "agent/fleet/watched_loop.h"
 #include "agent/profile/stack_table.h"
 #include "agent/symbols/symbolizer.h"
@@ -18,7 +19,7 @@ class Fleet final : public ProbeEvents {
   /// How long an exited loop's last counts stay: several of even the slowest scrape intervals.
   static constexpr std::chrono::minutes kLinger{5};
 
-  Fleet(Thresholds thresholds, Inbox& inbox, Publish publish);
+  Fleet(Thresholds thresholds, Inbox& inbox, Publish publish, ServiceChoice services = {});
 
   /// Its figures are from `since` or later. All who ask before it is made get the same one.
   std::shared_ptr<const FleetSnapshot> snapshot(Counting counting, Instant since);
@@ -47,6 +48,7 @@ class Fleet final : public ProbeEvents {
     std::shared_ptr<WatchedProcess> watched;
     std::optional<std::uint32_t> slot{};
     std::optional<Instant> left_at{};
+    std::optional<Instant> died_at{};   ///< While its status is waited for.
     std::vector<WatchedLoop*> loops{};  ///< Those that are attached.
   };
 
@@ -57,10 +59,14 @@ class Fleet final : public ProbeEvents {
   void report(bool is_in_hurry);
   void retire(WatchedLoop& loop, Outcome how);
   void release(Process& process, Outcome how);
+  void forget(ConnectionId id, Outcome how);
+  void forget_the_dead(Instant died_by);
 
   Thresholds thresholds_;
   Inbox& inbox_;
   Publish publish_;
+  ServiceChoice services_;
+  Pace pace_;
   ClientWishes wishes_;
   SlotTable slots_;
   StackTable stacks_;

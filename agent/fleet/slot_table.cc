@@ -42,8 +42,12 @@ SavedPlace SlotTable::take_loop_slot(const std::string& service, std::uint32_t p
   return {slot, entry->second.totals - counted};
 }
 
-void SlotTable::free_loop_slot(const LoopRef& loop, const Totals& totals, Instant at) {
-  loops_.at({loop->process.service_name, loop->slot}) = {at, loop, totals};
+void SlotTable::free_loop_slot(const LoopRef& loop, const Totals& totals, const std::vector<JobFigures>& jobs,
+                               Instant at) {
+  constexpr std::size_t kMostKinds = 64;
+  LoopSlot& slot = loops_.at({loop->process.service_name, loop->slot}) = {at, loop, totals};
+  for (const JobFigures& it : std::span(jobs).first(std::min(jobs.size(), kMostKinds)))
+    slot.jobs.push_back({.kind = it.kind, .family = it.family, .thread_time = it.thread_time});
 }
 
 void SlotTable::add_vacant(Instant since, std::vector<LoopSnapshot>& loops) const {

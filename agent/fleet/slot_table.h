@@ -21,7 +21,11 @@ class SlotTable {
   /// `counted` is what earlier agents have exported of this loop, if `saved` says that there were any.
   SavedPlace take_loop_slot(const std::string& service, std::uint32_t process, bool is_main,
                             const std::optional<SavedPlace>& saved, const Totals& counted);
-  void free_loop_slot(const LoopRef& loop, const Totals& totals, Instant at);
+  void free_loop_slot(const LoopRef& loop, const Totals& totals, const std::vector<JobFigures>& jobs, Instant at);
+  /// The thread time of its earlier occupants.
+  [[nodiscard]] const std::vector<JobFigures>& jobs_of(const std::string& service, Slot slot) const {
+    return loops_.at({service, slot}).jobs;
+  }
 
   /// Adds the latest of the slots that nobody has taken since they were freed at `since` or later.
   void add_vacant(Instant since, std::vector<LoopSnapshot>& loops) const;
@@ -35,6 +39,7 @@ class SlotTable {
     std::optional<Instant> vacant_since;
     LoopRef last_occupant;
     Totals totals;
+    std::vector<JobFigures> jobs{};
   };
 
   void forget_longest_vacant();

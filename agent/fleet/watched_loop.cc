@@ -16,6 +16,7 @@ LoopRef WatchedLoop::take_slot(std::optional<std::uint32_t>& process_slot) {
   segment_->begin(place, totals_.agent, around_.thresholds.stall);
   loop.slot = place.slot;
   offset_ = place.offset;
+  if (!saved) earlier_jobs_ = around_.slots.jobs_of(loop.process.service_name, place.slot);
   return std::make_shared<const LoopIdentity>(std::move(loop));
 }
 
@@ -46,7 +47,9 @@ void WatchedLoop::count_stalls() {
   segment_->save(totals_.agent);
 }
 
-void WatchedLoop::inspect(bool is_profiled, const AskProbe& ask) {
+void WatchedLoop::inspect(bool is_profiled, int thinning, const AskProbe& ask) {
+  stalls_.set_thinning(thinning);
+  lifecycle_.set_thinning(thinning);
   auto question = stalls_.is_running_long(reading_)
                       ? stalls_.inspect(reading_, around_.process->files.read_thread(reading_.thread, reading_.at))
                       : std::nullopt;
@@ -56,7 +59,7 @@ void WatchedLoop::inspect(bool is_profiled, const AskProbe& ask) {
     ask(*periodic, loop_->loop_number);
   if (schedule_.wants_accept_queue(reading_)) ask(Question::kAcceptQueue, loop_->loop_number);
   PoolUse& pool = around_.process->pool;
-  segment_->set_pool_backed_up(pool.is_backed_up(reading_.at));
+  if (reading_.at < pool.backed_up_until()) segment_->set_pool_backed_up(pool.backed_up_until());
   if (pool.wants_stacks(loop_->loop_number, reading_.at)) ask(Question::kJobStacks, loop_->loop_number);
 }
 
@@ -89,6 +92,11 @@ bool WatchedLoop::report(Instant at, bool is_in_hurry) {
 
 LoopSnapshot WatchedLoop::snapshot(Counting counting) {
   segment_->read_totals(totals_);
+  const auto use = loop_->slot.loop == 0 ? around_.process->files.use() : std::nullopt;
+  if (use) {
+    totals_.agent.user_nanos = std::max<std::uint64_t>(totals_.agent.user_nanos, bounded(use->user).count());
+    totals_.agent.system_nanos = std::max<std::uint64_t>(totals_.agent.system_nanos, bounded(use->system).count());
+  }
   LoopSnapshot snapshot{loop_,
                         counting == Counting::kBySlot ? totals_ + offset_ : totals_,
                         Outcome::kOpen,
@@ -98,6 +106,10 @@ LoopSnapshot WatchedLoop::snapshot(Counting counting) {
                         reading_.in_progress,
                         stalls_.stalled_in()};
   segment_->read_gauges(reading_, snapshot);
+  if (use) snapshot.resident_bytes = use->resident_bytes;
+  if (counting == Counting::kBySlot) {
+    for (const JobFigures& jobs : earlier_jobs_) add_to(snapshot.jobs, jobs);
+  }
   for (std::size_t queue = 0; queue < kQueues; ++queue) {
     const PeakWindow& peaks = peaks_[queue];
     if (reading_.depths[queue] || peaks.highest() > 0)
@@ -115,7 +127,7 @@ LoopSnapshot WatchedLoop::retire(Instant at, Outcome how) {
   LoopSnapshot last = snapshot(Counting::kByLoop);
   last.outcome = how;
   last.is_last = true;
-  around_.slots.free_loop_slot(loop_, totals_ + offset_, at);
+  around_.slots.free_loop_slot(loop_, totals_ + offset_, snapshot(Counting::kBySlot).jobs, at);
   segment_.reset();
   return last;
 }

@@ -42,7 +42,7 @@ class WatchedLoop {
   /// `at` must have been read before the call.
   void read(Instant at, Nanos least_span);
   /// At each tick, after read(): gathers evidence, and asks the probe for more.
-  void inspect(bool is_profiled, const AskProbe& ask);
+  void inspect(bool is_profiled, int thinning, const AskProbe& ask);
   void add(const SampleReply& reply) { stalls_.add(reply); }
   void sample_expected() { namer_.sample_expected(); }
   void add(const Sample& sample);
@@ -60,7 +60,8 @@ class WatchedLoop {
   Surroundings around_;
   std::optional<SegmentReader> segment_;
   Totals totals_{};
-  Totals offset_{};  ///< The slot's counters minus this loop's own.
+  Totals offset_{};                       ///< The slot's counters minus this loop's own.
+  std::vector<JobFigures> earlier_jobs_;  ///< Likewise, of those that had the slot before under this agent.
   LoopRef loop_;
   Reading reading_;
   PerQueue<PeakWindow> peaks_;

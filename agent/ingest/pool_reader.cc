@@ -20,8 +20,12 @@ Nanos raise(Nanos& total, Nanos present) {
 
 }  // namespace
 
-PoolReader::PoolReader(const Watch& untrusted, Instant attached_at, Nanos clock_ahead)
-    : attached_at_(attached_at), clock_ahead_(clock_ahead), has_past_(untrusted.kinds_in_use > 0) {}
+PoolReader::PoolReader(Watch& untrusted, Instant attached_at, Nanos clock_ahead)
+    : attached_at_(attached_at), clock_ahead_(clock_ahead), has_past_(untrusted.kinds_in_use > 0) {
+  // Nothing says when those waits were.
+  for (segment::JobCounts& counts : std::span(untrusted.counts).first(has_past_ ? Watch::kKinds : 0))
+    counts.longest_wait = 0ns;
+}
 
 void PoolReader::read(Watch& untrusted, Instant at, PoolReading& reading) {
   reading.notes.clear();

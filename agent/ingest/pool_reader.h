@@ -8,7 +8,7 @@ namespace loopscope {
 /// Reads the part of a segment that is about the thread pool.
 class PoolReader {
  public:
-  PoolReader(const segment::PoolWatch& untrusted, Instant attached_at, Nanos clock_ahead);
+  PoolReader(segment::PoolWatch& untrusted, Instant attached_at, Nanos clock_ahead);
 
   void read(segment::PoolWatch& untrusted, Instant at, PoolReading& reading);
   /// That reading's kinds, each name once, with all their thread time so far.

@@ -108,6 +108,10 @@ ProcessInfo parse_hello(std::string_view untrusted, uid_t peer) {
   }
   static const Nanos own_offset = segment::clock_offset();
   const std::string service_name = text_of(hello.service_name);
+  std::map<std::string, std::string> resource;
+  for (std::size_t index = 0; index < hello.resource.size(); ++index) {
+    if (!hello.resource[index].view().empty()) resource[segment::kResourceKeys[index]] = text_of(hello.resource[index]);
+  }
   return {.uid = peer,
           .instance = hello.instance,
           .pid = hello.pid,
@@ -117,7 +121,9 @@ ProcessInfo parse_hello(std::string_view untrusted, uid_t peer) {
           .runtime = text_of(hello.runtime),
           .runtime_version = text_of(hello.runtime_version),
           .libuv_version = text_of(hello.libuv_version),
-          .host = text_of(hello.host)};
+          .host = text_of(hello.host),
+          .resource = resource.empty() ? nullptr : std::make_shared<const decltype(resource)>(std::move(resource)),
+          .role = std::min(hello.role, Role::kClientOfUnwatchedPm2)};
 }
 
 std::variant<SampleReply, SymbolWork> parse_evidence(const ProbeMessage& untrusted, Nanos clock_ahead) {

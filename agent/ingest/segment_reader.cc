@@ -172,7 +172,8 @@ void SegmentReader::read_queues(Instant last_read, Reading& reading) {
 HeapSizes SegmentReader::heap() const {
   const segment::HeapWatch& untrusted = segment_->heap;
   const auto bytes = [](std::uint64_t count) { return std::min(count, std::uint64_t{1} << 50U); };
-  HeapSizes heap{bytes(untrusted.used), bytes(untrusted.size), bytes(untrusted.limit), bytes(untrusted.live_limit),
+  const std::uint64_t limit = untrusted.limit;
+  HeapSizes heap{bytes(untrusted.used), bytes(untrusted.size), bytes(limit), bytes(untrusted.live_limit),
                  bytes(untrusted.external)};
   heap.full_gcs = untrusted.full_gcs;
   if (heap.full_gcs > 0) heap.live = bytes(untrusted.live);

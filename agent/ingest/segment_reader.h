@@ -34,7 +34,9 @@ class SegmentReader {
   /// Nothing in `totals` goes back, whatever the segment says.
   void read_totals(Totals& totals) const;
   void read_gauges(const Reading& reading, LoopSnapshot& snapshot) const;
-  void set_pool_backed_up(bool is) { segment_->control.is_pool_backed_up.store(is ? 1 : 0, std::memory_order_relaxed); }
+  void set_pool_backed_up(Instant until) {
+    segment_->control.pool_backed_up_until.store(until + identity_.process.clock_ahead, std::memory_order_relaxed);
+  }
 
  private:
   struct Bookmark {

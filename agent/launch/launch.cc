@@ -84,9 +84,14 @@ void load_into_node(const std::vector<std::string>& command, std::string script)
       return say("Node is not watched: the command can change its user, and other users cannot read " + script);
     }
   }
-  // Node 10 knows no quotes here, and must get as far as being told that it is unsupported.
-  const bool needs_quotes = script.find_first_of(" \\\"") != std::string::npos;
-  prepend("NODE_OPTIONS", "--require " + (needs_quotes ? in_quotes(script) : script), ' ');
+  prepend("NODE_OPTIONS", option_to_require(script), ' ');
+}
+
+/// Each loader ends a program whose preload library is for the other, so musl's is used only where there is no other.
+bool has_musl_alone() {
+  const bool is_x86 = loopcore::platform::kIsX86;
+  return !fs::exists(is_x86 ? "/lib64/ld-linux-x86-64.so.2" : "/lib/ld-linux-aarch64.so.1") &&
+         fs::exists(is_x86 ? "/lib/ld-musl-x86_64.so.1" : "/lib/ld-musl-aarch64.so.1");
 }
 
 void load_into_native_programs(const fs::path& library) {
@@ -94,7 +99,8 @@ void load_into_native_programs(const fs::path& library) {
     return say("only Node is watched, because the dynamic loader cannot take the path " + library.string());
   }
   // Only glibc's loader fills this in. See loopcore/preload/CMakeLists.txt.
-  const fs::path folder = library.parent_path() / "${PLATFORM}";
+  const fs::path for_musl = library.parent_path() / "musl";
+  const fs::path folder = has_musl_alone() && fs::exists(for_musl) ? for_musl : library.parent_path() / "${PLATFORM}";
   // LD_PRELOAD has no way to quote a space, but LD_LIBRARY_PATH needs none.
   const bool has_space = library.string().find(' ') != std::string::npos;
   if (has_space) prepend("LD_LIBRARY_PATH", folder, ':');
@@ -106,6 +112,12 @@ void load_into_native_programs(const fs::path& library) {
 }  // namespace
 
 void say(std::string_view message) { std::fputs(fmt::format("loopscope: {}\n", message).c_str(), stderr); }
+
+std::string option_to_require(const std::string& script) {
+  // Node 10 knows no quotes here, and must get as far as being told that it is unsupported.
+  const bool needs_quotes = script.find_first_of(" \\\"") != std::string::npos;
+  return "--require " + (needs_quotes ? in_quotes(script) : script);
+}
 
 std::filesystem::path installation() {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();

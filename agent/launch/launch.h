@@ -9,6 +9,9 @@ namespace loopscope {
 /// One line on stderr.
 void say(std::string_view message);
 
+/// As NODE_OPTIONS takes it.
+std::string option_to_require(const std::string& script);
+
 /// The folder above bin and libexec.
 std::filesystem::path installation();
 /// Where this installation keeps the probes.

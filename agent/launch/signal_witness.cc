@@ -22,10 +22,17 @@ constexpr int kPatienceMs = 2000;
 void take_name(const std::string& command) {
   const std::string name = "witness";
   prctl(PR_SET_NAME, name.c_str());
-  const std::size_t room = (std::ostringstream() << std::ifstream("/proc/self/cmdline").rdbuf()).str().size();
-  if (room == 0) return;
-  std::memset(program_invocation_name, 0, room);
-  (name + " " + command).copy(program_invocation_name, room - 1);
+  // Fields 48 and 49 say where the arguments are, including those of a loader that was run by hand.
+  const std::string stat = (std::ostringstream() << std::ifstream("/proc/self/stat").rdbuf()).str();
+  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 3; field < 48; ++field) fields >> skipped;
+  std::uintptr_t start = 0;
+  std::uintptr_t end = 0;
+  if (!(fields >> start >> end) || end <= start) return;
+  auto* const arguments = reinterpret_cast<char*>(start);  // NOLINT(performance-no-int-to-ptr)
+  std::memset(arguments, 0, end - start);
+  (name + " " + command).copy(arguments, end - start - 1);
 }
 
 [[noreturn]] void answer_until_closed(int socket) {

@@ -1,5 +1,7 @@
 #include "agent/profile/busy_summary.h"
 
+#include <utility>
+
 namespace loopscope {
 
 /// A program may make up functions and routes for ever. Past this many, new ones count only in the totals.

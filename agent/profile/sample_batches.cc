@@ -1,5 +1,7 @@
 #include "agent/profile/sample_batches.h"
 
+#include <utility>
+
 namespace loopscope {
 
 void SampleBatches::add(const BusySamples& samples) {

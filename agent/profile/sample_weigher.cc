@@ -1,5 +1,7 @@
 #include "agent/profile/sample_weigher.h"
 
+#include <utility>
+
 namespace loopscope {
 namespace {
 
@@ -18,7 +20,8 @@ constexpr Nanos kLongestWay = 30s;
 }  // namespace
 
 SampleWeigher::SampleWeigher(const LoopIdentity& loop, Nanos stall_threshold)
-    : labels_{loop.process.service_name, loop.process.service_version, loop.process.host, loop.slot},
+    : labels_{loop.process.service_name, loop.process.service_version, loop.process.host, loop.slot, {}, {}, false,
+              loop.process.resource},
       knows_phases_(loop.can(kPhaseTimes)),
       stall_threshold_(stall_threshold) {}
 

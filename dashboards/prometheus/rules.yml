@@ -68,7 +68,7 @@ groups:
         expr: >-
           loopscope_heap_live_bytes / loopscope_heap_live_limit_bytes > 0.8
           or predict_linear(loopscope_heap_live_bytes[30m], 1800) / loopscope_heap_live_limit_bytes > 1
-          and predict_linear(loopscope_heap_live_bytes[9m], 1800) / loopscope_heap_live_limit_bytes > 1
+          and predict_linear(loopscope_heap_live_bytes[6m], 1800) / loopscope_heap_live_limit_bytes > 1
         for: 10m
         labels: { severity: warning }
         annotations:

@@ -3,6 +3,7 @@
 #include <absl/strings/escaping.h>
 #include <google/protobuf/util/time_util.h>
 
+#include <map>
 #include <random>
 #include <set>
 
@@ -151,6 +152,8 @@ void describe_resource(Trace::Resource& resource, const v1::Span& root, const Pa
   set_text(resource, "service.name", root.service_name());
   add_value(resource, "process.pid").set_integer(root.pid());
   Pairs rest{{"service.version", root.service_version()}};
+  for (const auto& [key, value] : std::map(root.resource().begin(), root.resource().end()))
+    rest.emplace_back(key, value);
   rest.insert(rest.end(), more.begin(), more.end());
   rest.emplace_back("host.name", root.host());
   for (const auto& [key, value] : rest) {

@@ -1,5 +1,7 @@
 #include "exporters/pprof/pyroscope.h"
 
+#include <absl/strings/str_replace.h>
+
 #include "exporters/pprof/pprof.h"
 #include "pprof/profile.pb.h"
 
@@ -25,13 +27,16 @@ void Pyroscope::add(const v1::BusyProfile& profile) {
   std::map<delivery::Pairs, std::vector<const v1::LabelledStacks*>> loops;
   for (const v1::LabelledStacks& stacks : profile.stacks()) {
     // Without __delta__, Pyroscope may take each profile for a running total.
-    const delivery::Pairs labels{{"__delta__", "false"},
-                                 {"__name__", "loop_busy"},
-                                 {"host", stacks.host()},
-                                 {"loop", stacks.loop()},
-                                 {"process", std::to_string(stacks.process())},
-                                 {"service_name", stacks.service_name()},
-                                 {"service_version", stacks.service_version()}};
+    delivery::Pairs labels{{"__delta__", "false"},
+                           {"__name__", "loop_busy"},
+                           {"host", stacks.host()},
+                           {"loop", stacks.loop()},
+                           {"process", std::to_string(stacks.process())},
+                           {"service_name", stacks.service_name()},
+                           {"service_version", stacks.service_version()}};
+    for (const auto& [key, value] : stacks.resource())
+      labels.emplace_back(absl::StrReplaceAll(key, {{".", "_"}}), value);
+    std::ranges::sort(labels);
     loops[labels].push_back(&stacks);
   }
   delivery::Courier::Parcels parcels;

@@ -75,6 +75,7 @@ constexpr Metric kProfileDropped{"agent_dropped_profile_samples_total", kCounter
 constexpr Metric kStackSamples{"agent_stack_samples_total", kCounter, "Stacks that probes have taken."};
 constexpr Metric kStacksDropped{"agent_dropped_stack_samples_total", kCounter, "Stacks that came too quickly."};
 constexpr Metric kIncidentsDropped{"agent_dropped_incidents_total", kCounter, "Incidents that could not be stored."};
+constexpr Metric kThinning{"agent_thinning", kGauge, "How many times rarer stacks are for want of CPU, else 1."};
 constexpr Metric kTickDuration{"agent_tick_duration_seconds", kHistogram, "Time to read every loop once."};
 constexpr Metric kScrapeDuration{"agent_scrape_duration_seconds", kHistogram, "Time to prepare an answer to /metrics."};
 constexpr Metric kRefusals{"agent_refusals_total", kCounter, "Connections, segments and streams turned away."};
@@ -221,6 +222,7 @@ void add_agent(Families& families, const v1::AgentHealth& agent) {
   families.add(kStackSamples, {}, static_cast<double>(agent.stack_samples()));
   families.add(kStacksDropped, {}, static_cast<double>(agent.dropped_stack_samples()));
   families.add(kIncidentsDropped, {}, static_cast<double>(agent.dropped_incidents()));
+  families.add(kThinning, {}, agent.thinning());
   families.add(kTickDuration, {}, agent.tick_duration());
   families.add(kScrapeDuration, {}, agent.scrape_duration());
   families.add(kStreamClients, {}, agent.stream_clients());

@@ -42,6 +42,10 @@ void describe_agent(StatusWriter& out, const v1::AgentHealth& agent, const std::
   if (agent.version() != LOOPSCOPE_VERSION) {
     out.problem("this command is of release " LOOPSCOPE_VERSION, "Restart the agent, so that both are of one release.");
   }
+  if (agent.thinning() > 1) {
+    out.problem(fmt::format("it is short of CPU, and takes stacks {} times less often", agent.thinning()),
+                "Raise its CPU request or limit.");
+  }
   if (!agent.recent_refusal().empty()) {
     out.problem("it has just turned a peer away, because " + printable(agent.recent_refusal()),
                 "Use the probe of the agent's own release. Past a limit, close clients or run a second agent.");
@@ -104,6 +108,14 @@ void describe_loops(StatusWriter& out, const v1::ListLoopsResponse& fleet, const
     if (loop.attached()) alike[key].push_back(&loop);
   }
   out.line("Loops", fmt::format("{} attached", grouped(fleet.agent().loops())));
+  if (const auto& names = fleet.agent().left_out(); !names.empty())
+    out.line(
+        "", printable(fmt::format("left out, as launchers or by --include and --exclude: {}", fmt::join(names, ", "))));
+  if (fleet.agent().pm2_daemon_is_unwatched()) {
+    out.problem("pm2's daemon was started without the probe, so the apps that it runs in cluster mode are not watched",
+                fmt::format("Run `loopscope exec --dir {} -- pm2 update`, which restarts the daemon and its apps.",
+                            printable(folder)));
+  }
   if (alike.empty()) {
     out.problem("no program is being watched",
                 fmt::format("Start one with `loopscope exec --dir {} -- node app.js`. A probe that is loaded by hand "

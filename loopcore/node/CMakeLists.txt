@@ -9,7 +9,8 @@ loopcore_guest_module(loopcore_node)
 # Coverage tools leave out what is under node_modules, and must not count the probe as the program's code.
 set(folder ${LOOPSCOPE_PROBE_DIR}/node_modules/loopscope)
 set_target_properties(loopcore_node PROPERTIES
-  UNITY_BUILD ON OUTPUT_NAME loopscope PREFIX "" SUFFIX .node LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  UNITY_BUILD ON OUTPUT_NAME loopscope PREFIX "" SUFFIX .node
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}/${LOOPCORE_PLATFORM})
 
 # One file, because Node takes longer to find and load a file than to run one of these.
 find_program(ESBUILD esbuild REQUIRED)
@@ -25,5 +26,5 @@ foreach(file package.json register.d.cts)
   configure_file(${file}.in ${PROJECT_BINARY_DIR}/${folder}/${file} @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${folder}/${file} DESTINATION ${folder})
 endforeach()
-install(TARGETS loopcore_node DESTINATION ${folder})
+install(TARGETS loopcore_node DESTINATION ${folder}/${LOOPCORE_PLATFORM})
 install(FILES register.cjs ${bundle} DESTINATION ${folder})

@@ -15,6 +15,14 @@ std::string text_property(napi_env env, napi_value object, const char* name) {
   return whole_text_of(env, property(env, object, name));
 }
 
+terms::Role role_of(std::string_view word) {
+  using enum terms::Role;
+  return word.empty()           ? kService
+         : word == "launcher"   ? kLauncher
+         : word == "pm2 daemon" ? kPm2Daemon
+                                : kClientOfUnwatchedPm2;
+}
+
 /// Null unless the property is a typed array.
 template <class Element>
 const Element* elements_of(napi_env env, napi_value object, const char* name) {
@@ -99,8 +107,11 @@ napi_value attach(napi_env env, napi_callback_info call) {
   napi_get_uv_event_loop(env, &loop);
   try {
     const ProcessDescription process{text_property(env, options, "serviceName"),
-                                     text_property(env, options, "serviceVersion"), "node",
-                                     text_property(env, options, "nodeVersion"), ""};
+                                     text_property(env, options, "serviceVersion"),
+                                     "node",
+                                     text_property(env, options, "nodeVersion"),
+                                     "",
+                                     role_of(text_property(env, options, "role"))};
     auto* probe = new NodeProbe(env, *loop, process, hooks_from(env, options));
     napi_add_env_cleanup_hook(
         env, [](void* owned) { delete static_cast<NodeProbe*>(owned); }, probe);
@@ -161,6 +172,6 @@ extern "C" __attribute__((visibility("default"))) napi_value napi_register_modul
   set_hook<&NodeProbe::read_clock>(env, exports, "readClock", new_function);
   set_hook<&NodeProbe::timer_fires>(env, exports, "timerFires", new_function);
   set_hook<&NodeProbe::callback_threw>(env, exports, "callbackThrew", new_function);
-  set_flag(env, exports, "isMainThread", gettid() == getpid());
+  set_flag(env, exports, "isMainThread", platform::thread_id() == getpid());
   return exports;
 }

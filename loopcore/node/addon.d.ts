@@ -33,6 +33,7 @@ export interface Addon {
 export interface AttachOptions {
   serviceName: string;
   serviceVersion: string;
+  role: string;
   nodeVersion: string;
   immediateInfo?: Uint32Array;
   referencedTimers?: Int32Array;

@@ -2,7 +2,9 @@
 // could replace.
 'use strict';
 
-const { describeService } = require('./service.cjs');
+const { addonFile } = require('./addon-file.cjs');
+const { checkLaterNode, exercise } = require('./later-node.cjs');
+const { describeService, isLoaderThread } = require('./service.cjs');
 const { findScheduler } = require('./find-scheduler.cjs');
 const { hookImmediates } = require('./immediate-hooks.cjs');
 const { keepFirstUrls } = require('./requests.cjs');
@@ -54,14 +56,17 @@ function observeParking(addon, held) {
   addon.observeParking((timeoutMs) => Atomics.wait(cell, 0, 0, timeoutMs));
 }
 
+function loadAddon() {
+  const loaded = { exports: /** @type {Addon} */ ({}) };
+  process.dlopen(loaded, addonFile());
+  return loaded.exports;
+}
+
 /**
- * Puts the probe into this thread's loop.
+ * @param {Addon} addon
  * @returns {string | undefined} what it cannot record here, if anything
  */
-function attach() {
-  const loaded = { exports: /** @type {Addon} */ ({}) };
-  process.dlopen(loaded, `${__dirname}/loopscope.node`);
-  const addon = loaded.exports;
+function watch(addon) {
   const { HELD, INSPECTED, TIMER_CALLBACK } = addon.indices;
 
   /** @type {unknown} */
@@ -77,10 +82,11 @@ function attach() {
   held[INSPECTED] = Object.create(null);
   /** @type {ReturnType<typeof hookImmediates> | undefined} */
   let immediates;
-  const service = addon.isMainThread ? describeService() : { name: '', version: '' };
+  const service = addon.isMainThread ? describeService() : { name: '', version: '', role: '' };
   addon.attach({
     serviceName: service.name,
     serviceVersion: service.version,
+    role: service.role,
     nodeVersion: process.versions.node,
     immediateInfo: scheduler?.immediateInfo,
     referencedTimers: scheduler?.referencedTimers,
@@ -102,4 +108,17 @@ function attach() {
   return `timers and JavaScript queues are not recorded: ${whyNoHooks}`;
 }
 
-module.exports = { attach };
+/** Puts the probe into this thread's loop, and gives what watch() does. */
+function attach() {
+  checkLaterNode();
+  const addon = loadAddon();
+  return !addon.isMainThread && isLoaderThread() ? undefined : watch(addon);
+}
+
+function tryOut() {
+  const addon = loadAddon();
+  watch(addon);
+  return exercise(addon);
+}
+
+module.exports = { attach, tryOut };

@@ -53,10 +53,11 @@ std::size_t young_limit_among(std::span<const std::uintptr_t> words, std::size_t
 
 HeapGauge::HeapGauge(v8::Isolate* isolate, segment::Segment& segment) : isolate_(isolate), heap_(segment.heap) {
   this_threads_heap = &heap_;
-  read();
+  v8::HeapStatistics first{};
+  v8::get_heap_statistics(isolate, &first);
   std::vector<std::uintptr_t> words(10 << 10U);
   read_own_memory(reinterpret_cast<std::uintptr_t>(isolate), words.data(), words.size() * sizeof words[0]);
-  young_limit_ = young_limit_among(words, heap_.limit);
+  young_limit_ = young_limit_among(words, first.limit);
   read();
 
   auto* const set_handler =
@@ -79,9 +80,9 @@ void HeapGauge::read() {
   v8::get_heap_statistics(isolate_, &figures);
   heap_.used = figures.used;
   heap_.size = figures.size;
-  heap_.limit = figures.limit;
   heap_.live_limit = young_limit_ != 0 ? figures.limit - young_limit_ : 0;
   heap_.external = figures.external;
+  heap_.limit = figures.limit;  // Last, since it says that the rest is there.
   due_ = std::clamp(due_, start - kMostSaved, start) + std::min<Nanos>(now() - start, 250us) * kReadingOneIn;
 }
 

@@ -1,6 +1,7 @@
 #include "loopcore/node/interrupts.h"
 
 #include <array>
+#include <utility>
 
 #include "loopcore/node/stack_walk.h"
 

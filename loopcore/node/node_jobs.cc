@@ -1,14 +1,10 @@
 #include "loopcore/node/node_jobs.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 
-#include "loopcore/node/node_api.h"
 #include "loopcore/probe/own_memory.h"
 #include "loopcore/terms/package.h"
-#include "loopcore/terms/platform.h"
 
 namespace loopcore::node {
 namespace {
@@ -64,15 +60,10 @@ std::string word_at(const char* address) {
   return end != text.end() && *end == '\0' ? text.data() : "";
 }
 
-bool is_in_node(const void* address) {
-  return platform::record_of_module(const_cast<void*>(address)) ==
-         platform::record_of_module(reinterpret_cast<void*>(&napi_get_uv_event_loop));
-}
-
 /// Its binary is often in a package of its own for each platform, such as @node-rs/argon2-linux-x64-gnu.
 std::string addon_at(const void* address) {
-  Dl_info module{};
-  const std::string_view path = dladdr(address, &module) != 0 ? module.dli_fname : "addon";
+  const std::string file = exported_at(address).module;
+  const std::string_view path = file.empty() ? std::string_view("addon") : file;
   std::string_view name = package_of(path);
   if (name.empty()) name = path.substr(path.rfind('/') + 1);
   name = name.substr(0, name.find("-linux"));
@@ -82,9 +73,9 @@ std::string addon_at(const void* address) {
 }  // namespace
 
 bool NodeJobs::is_nodes_own(const uv_work_t& request) {
-  if (nodes_work_ == nullptr && is_in_node(reinterpret_cast<const void*>(request.work_cb))) {
+  if (nodes_work_ == nullptr && node_.holds(reinterpret_cast<const void*>(request.work_cb))) {
     const PoolWork& work = PoolWork::around(request);
-    if (is_in_node(checked(work.virtual_table)) && !word_at(checked(work.type)).empty()) nodes_work_ = request.work_cb;
+    if (node_.holds(checked(work.virtual_table)) && !word_at(checked(work.type)).empty()) nodes_work_ = request.work_cb;
   }
   return request.work_cb == nodes_work_;
 }
@@ -96,10 +87,9 @@ const void* NodeJobs::key_of(const uv_work_t& request) {
 }
 
 JobKind NodeJobs::kind_of(const uv_work_t& request, const void* key) {
-  if (!is_in_node(key)) return {addon_at(key), JobFamily::kAddon};
+  if (!node_.holds(key)) return {addon_at(key), JobFamily::kAddon};
   if (!is_nodes_own(request)) return JobNamer::kind_of(request, key);
-  Dl_info table{};
-  const std::string_view symbol = dladdr(key, &table) != 0 && table.dli_sname != nullptr ? table.dli_sname : "";
+  const std::string symbol = exported_at(key).symbol;
   const auto* known =
       std::ranges::find_if(kClasses, [&](const auto& it) { return symbol.find(it.first) != std::string_view::npos; });
   const std::string name = known != kClasses.end() ? known->second : PoolWork::around(request).type;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "loopcore/node/node_api.h"
 #include "loopcore/probe/job_kinds.h"
+#include "loopcore/probe/loaded_modules.h"
 
 namespace loopcore::node {
 
@@ -13,6 +15,7 @@ class NodeJobs final : public JobNamer {
  private:
   bool is_nodes_own(const uv_work_t& request);
 
+  Extent node_ = extent_of_module(reinterpret_cast<const void*>(&napi_get_uv_event_loop));
   uv_work_cb nodes_work_ = nullptr;  ///< All of Node's classes of job share one function.
 };
 

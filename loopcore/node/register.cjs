@@ -3,7 +3,6 @@
 'use strict';
 
 const OLDEST_NODE = 18;
-const NEWEST_NODE = 26;
 
 /** @returns {boolean} */
 function isWorker() {
@@ -30,8 +29,8 @@ function nodeMajor() {
 }
 
 try {
-  if (nodeMajor() < OLDEST_NODE || nodeMajor() > NEWEST_NODE) {
-    throw new Error('Node ' + process.versions.node + ' is not supported, only ' + OLDEST_NODE + ' to ' + NEWEST_NODE);
+  if (nodeMajor() < OLDEST_NODE) {
+    throw new Error('Node ' + process.versions.node + ' is not supported, only ' + OLDEST_NODE + ' and later');
   }
   if (typeof __dirname !== 'string') throw new Error('the probe is in a bundle; make loopscope an external package');
   const limitation = require('./attach.cjs').attach();

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstring>
 #include <string>
+#include <vector>
 
 #include "loopcore/preload/real_libuv.h"
 #include "loopcore/segment/loading.h"
@@ -135,8 +136,18 @@ int with_words(const char* first, va_list more, Start start) {
   return start(words, more);
 }
 
-/// Runs before Node's main() reads its options. glibc gives a constructor the arguments of main().
-__attribute__((constructor)) void guard_this_program(int count, const char** words) {
+/// With a zero after each word. musl does not give a constructor the arguments of main().
+std::string command_line() {
+  std::string text;
+  const Descriptor file(open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC));
+  std::array<char, 4096> part;
+  for (ssize_t size = 0; (size = read(file.get(), part.data(), part.size())) > 0;)
+    text.append(part.data(), static_cast<std::size_t>(size));
+  return text;
+}
+
+/// Runs before Node's main() reads its options.
+__attribute__((constructor)) void guard_this_program() {
   if (Dl_info self{}; dladdr(&own_path, &self) != 0) own_path = self.dli_fname;
   (void)*next_execv, (void)*next_execvp, (void)*next_execve, (void)*next_execvpe, (void)*next_spawn, (void)*next_spawnp;
 
@@ -145,7 +156,10 @@ __attribute__((constructor)) void guard_this_program(int count, const char** wor
   if (require.empty() || !is_node()) return;
   std::string own(std::strlen(options) + 1, '\0');
   copy_without(options, require, own.data());
-  const string_view flag = loading::flag_against_probe({words, static_cast<std::size_t>(count)}, own.c_str());
+  const std::string line = command_line();
+  std::vector<const char*> words;
+  for (std::size_t at = 0; at < line.size(); at += std::strlen(&line[at]) + 1) words.push_back(&line[at]);
+  const string_view flag = loading::flag_against_probe(words, own.c_str());
   if (flag.empty() && access(path_in(require).data(), R_OK) == 0) return;
   if (!flag.empty()) {
     dprintf(STDERR_FILENO, "loopscope: this process is not watched: the probe does not go with its %.*s\n",
@@ -159,9 +173,15 @@ __attribute__((constructor)) void guard_this_program(int count, const char** wor
 
 using namespace loopcore::preload;
 
+// These must be declared as the C library declares them.
+#ifdef __THROW
+#define LOOPCORE_NOTHROW __THROW
+#else
+#define LOOPCORE_NOTHROW
+#endif
 #define LOOPCORE_EXPORT extern "C" __attribute__((visibility("default")))
 #define LOOPCORE_EXEC_LIST(name, call)                                                                            \
-  LOOPCORE_EXPORT int name(const char* program, const char* first, ...) noexcept {                                \
+  LOOPCORE_EXPORT int name(const char* program, const char* first, ...) LOOPCORE_NOTHROW {                        \
     va_list more;                                                                                                 \
     va_start(more, first);                                                                                        \
     const int result = with_words(first, more, [&](Words words, [[maybe_unused]] va_list rest) { return call; }); \
@@ -171,21 +191,21 @@ using namespace loopcore::preload;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
-LOOPCORE_EXPORT int execve(const char* program, Words words, Words given) noexcept {
+LOOPCORE_EXPORT int execve(const char* program, Words words, Words given) LOOPCORE_NOTHROW {
   return guarded(program, given, [&](Words safe) { return (*next_execve)(program, words, safe); });
 }
 
-LOOPCORE_EXPORT int execvpe(const char* program, Words words, Words given) noexcept {
+LOOPCORE_EXPORT int execvpe(const char* program, Words words, Words given) LOOPCORE_NOTHROW {
   return guarded(program, given, [&](Words safe) { return (*next_execvpe)(program, words, safe); });
 }
 
-LOOPCORE_EXPORT int execv(const char* program, Words words) noexcept {
+LOOPCORE_EXPORT int execv(const char* program, Words words) LOOPCORE_NOTHROW {
   return guarded(program, environ, [&](Words safe) {
     return safe == environ ? (*next_execv)(program, words) : (*next_execve)(program, words, safe);
   });
 }
 
-LOOPCORE_EXPORT int execvp(const char* program, Words words) noexcept {
+LOOPCORE_EXPORT int execvp(const char* program, Words words) LOOPCORE_NOTHROW {
   return guarded(program, environ, [&](Words safe) {
     return safe == environ ? (*next_execvp)(program, words) : (*next_execvpe)(program, words, safe);
   });

@@ -52,7 +52,7 @@ void note_arming(const RealLibuv& libuv, uv_timer_t* timer, std::uint64_t delay_
   if (probe == nullptr || probe->tracker() == nullptr) return;
   // libuv arms a repeating timer again just before it fires, when the note of this firing is still needed. A callback's
   // tail call seems to come from libuv too.
-  if (!libuv.holds(caller) || probe->recorder().in_callback()) probe->tracker()->timer_armed(*timer, delay_ms);
+  if (!libuv.code.holds(caller) || probe->recorder().in_callback()) probe->tracker()->timer_armed(*timer, delay_ms);
 }
 
 /// A job may be submitted before its loop first runs. With no callback it runs at once, and its loop may be anything.

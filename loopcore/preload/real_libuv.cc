@@ -4,9 +4,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <tuple>
-
-#include "loopcore/terms/platform.h"
 
 namespace loopcore::preload {
 namespace {
@@ -43,7 +40,7 @@ const RealLibuv* resolve(void* scope) {
   libuv->suits_probe = LOOPCORE_LIBUV_FUNCTIONS(LOOPCORE_FIND) true;
 #undef LOOPCORE_FIND
 
-  std::tie(libuv->code_start, libuv->code_end) = platform::extent_of_module(reinterpret_cast<void*>(libuv->uv_run));
+  libuv->code = extent_of_module(reinterpret_cast<void*>(libuv->uv_run));
   return libuv;
 }
 

@@ -4,6 +4,7 @@
 
 #include "loopcore/preload/interposed.h"
 #include "loopcore/probe/libuv.h"
+#include "loopcore/probe/loaded_modules.h"
 
 namespace loopcore::preload {
 
@@ -16,11 +17,7 @@ struct RealLibuv {
 
   Libuv for_probe;
   bool suits_probe;  ///< It has all of those.
-  const void* code_start;
-  const void* code_end;
-
-  /// libuv calls some of its own public functions through the same table as its users.
-  [[nodiscard]] bool holds(const void* address) const { return address >= code_start && address < code_end; }
+  Extent code;       ///< libuv calls some of its own public functions through the same table as its users.
 };
 
 /// Node has a probe of its own, and further loops that are none of the program's business.

@@ -1,10 +1,11 @@
 # Uses libuv's headers, but links no libuv: each host brings its own.
 add_library(loopcore_probe STATIC
-  agent_link.cc agent_socket.cc handle_counter.cc helper_file.cc import_patch.cc job_kinds.cc job_notes.cc
-  job_tracker.cc listeners.cc loop_clock.cc loop_probe.cc phase_tracker.cc poll_hook.cc module_files.cc pool_hook.cc
+  agent_link.cc agent_socket.cc handle_counter.cc helper_file.cc identity.cc import_patch.cc job_kinds.cc job_notes.cc
+  job_tracker.cc libuv_trial.cc listeners.cc loaded_modules.cc loop_clock.cc
+  loop_probe.cc phase_tracker.cc poll_hook.cc module_files.cc pool_hook.cc
   recorder.cc running_stack.cc shared_segment.cc
   stack_copy.cc stack_sampler.cc)
-target_include_directories(loopcore_probe SYSTEM PUBLIC ${libuv_INCLUDE_DIRS})
+target_include_directories(loopcore_probe SYSTEM PUBLIC "$<BUILD_INTERFACE:${libuv_INCLUDE_DIRS}>")
 target_link_libraries(loopcore_probe PUBLIC loopcore_segment Threads::Threads)
 loopcore_guest_code(loopcore_probe)
 # Compiled as one file, so that the hot path is inlined across its parts.

@@ -2,9 +2,7 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <sys/random.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -63,12 +61,6 @@ void measure_accept_queue(Publication& publication) {
   if (at < until) publication.segment->parked_until.compare_exchange_strong(until, at);
 }
 
-std::string service_name(const ProcessDescription& process) {
-  const char* chosen = std::getenv("OTEL_SERVICE_NAME");
-  if (chosen != nullptr && *chosen != '\0') return chosen;
-  return process.service_name.empty() ? program_invocation_short_name : process.service_name;
-}
-
 }  // namespace
 
 bool Outbox::send_bytes(std::span<const std::byte> message, int descriptor) const {
@@ -113,19 +105,7 @@ void AgentLink::set_stack_source(Publication& publication, StackSource* source) 
   publication.sampler.set_source(source);
 }
 
-AgentLink::AgentLink(const ProcessDescription& process) {
-  own_pid = getpid();
-  hello_.pid = static_cast<std::uint32_t>(getpid());
-  if (getrandom(&hello_.instance, sizeof hello_.instance, GRND_NONBLOCK) < 0)
-    throw AttachError::from_errno("getrandom");
-  hello_.clock_offset = segment::clock_offset();
-  hello_.service_name.assign(service_name(process));
-  hello_.service_version.assign(process.service_version);
-  hello_.runtime.assign(process.runtime);
-  hello_.runtime_version.assign(process.runtime_version);
-  hello_.libuv_version.assign(process.libuv_version);
-  if (utsname system{}; uname(&system) == 0) hello_.host.assign(system.nodename);
-}
+AgentLink::AgentLink(const ProcessDescription& process) : hello_(hello_of(process)) { own_pid = getpid(); }
 
 /// The child has no helper thread, and is another process to the agent. A loop attached from now on starts a new link.
 void AgentLink::forget_in_child() {
@@ -159,14 +139,19 @@ void AgentLink::start_helper() {
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
+  // musl's default would be 128 KiB.
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  if (platform::kIsMusl) pthread_attr_setstacksize(&attributes, std::size_t{1} << 20U);
   pthread_t thread{};
   const int error = pthread_create(
-      &thread, nullptr,
+      &thread, &attributes,
       [](void* self) -> void* {
         static_cast<AgentLink*>(self)->keep_connected();
         return nullptr;
       },
       this);
+  pthread_attr_destroy(&attributes);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (error != 0) throw AttachError(std::string("starting a thread: ") + std::strerror(error), error);
   pthread_detach(thread);
@@ -217,7 +202,7 @@ void AgentLink::connect_and_offer() {
     socket = socket_.get();
     if (socket < 0) return;
     for (Entry& entry : entries_) entry.offered = false;
-    const Descriptor pidfd(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
+    const Descriptor pidfd(static_cast<int>(syscall(platform::kOpenPidfd, getpid(), 0)));
     if (send(socket, hello_, pidfd.get()) != Sent::kWhole) shutdown(socket, SHUT_RDWR);
     const Descriptor tasks(open("/proc/self/task", O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (tasks) send(socket, segment::Offer{segment::MessageKind::kTasks}, tasks.get());

@@ -8,6 +8,7 @@
 
 #include "loopcore/probe/agent_socket.h"
 #include "loopcore/probe/guest_descriptor.h"
+#include "loopcore/probe/identity.h"
 #include "loopcore/probe/job_notes.h"
 #include "loopcore/probe/listeners.h"
 #include "loopcore/probe/loop_clock.h"
@@ -16,15 +17,6 @@
 #include "loopcore/probe/stack_sampler.h"
 
 namespace loopcore {
-
-/// What a host knows of its process. The first loop's description stands for all.
-struct ProcessDescription {
-  std::string service_name;  ///< OTEL_SERVICE_NAME overrides it. Empty means the program's name.
-  std::string service_version;
-  std::string runtime;
-  std::string runtime_version;
-  std::string libuv_version;
-};
 
 /// The parts of a watched loop that the process as a whole must reach.
 struct Publication {

@@ -1,8 +1,8 @@
 #include "loopcore/probe/job_kinds.h"
 
-#include <dlfcn.h>
-
 #include <array>
+
+#include "loopcore/probe/loaded_modules.h"
 
 namespace loopcore {
 namespace {
@@ -25,9 +25,8 @@ std::size_t operation_of(const uv_req_t& request) {
 }  // namespace
 
 JobKind JobNamer::kind_of(const uv_work_t& /*request*/, const void* key) {
-  Dl_info function{};
-  const bool is_exported = dladdr(key, &function) != 0 && function.dli_saddr == key && function.dli_sname[0] != '_';
-  return {is_exported ? function.dli_sname : "uv_queue_work", JobFamily::kOther};
+  const std::string function = exported_at(key).symbol;
+  return {function.empty() || function.starts_with('_') ? "uv_queue_work" : function, JobFamily::kOther};
 }
 
 std::uintptr_t key_of(const uv_req_t& request, JobNamer& namer) {

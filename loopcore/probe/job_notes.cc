@@ -24,7 +24,7 @@ JobNotes::~JobNotes() {
 /// How many jobs this one stands for, or zero if it is passed over.
 double JobNotes::draw(Rate& rate, Instant at) {
   const std::chrono::duration<double> gap = at - std::exchange(rate.last_job, at);
-  rate.recent_jobs = rate.recent_jobs / (1 + gap / (is_backed_up() ? kBacklogPeriod : kQuietPeriod)) + 1;
+  rate.recent_jobs = rate.recent_jobs / (1 + gap / (is_backed_up(at) ? kBacklogPeriod : kQuietPeriod)) + 1;
   const double one_in = std::max(rate.recent_jobs / kNotesInAPeriod, 1.0);
   return static_cast<double>(random_()) * one_in <= std::minstd_rand::max() ? one_in : 0;
 }
@@ -76,7 +76,7 @@ void JobNotes::keep(Note note, std::unique_ptr<StackCopy> stack, Instant at) {
 void JobNotes::release(Note note) {
   while (note != 0 && --entries_[note - 1].holders == 0) note = entries_[note - 1].parent;
   // During a backlog, a job may be over before the agent has asked for its stack.
-  for (Entry& entry : std::span(entries_).first(is_backed_up() ? 0 : entries_.size())) {
+  for (Entry& entry : std::span(entries_).first(is_backed_up(now()) ? 0 : entries_.size())) {
     if (entry.holders == 0 && entry.stack != nullptr) delete entry.stack.exchange(nullptr);
   }
 }

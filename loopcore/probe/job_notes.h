@@ -45,8 +45,8 @@ class JobNotes {
     double unnoted;  ///< The weight of those that were drawn, but could not be afforded.
   };
 
-  [[nodiscard]] bool is_backed_up() const {
-    return segment_.control.is_pool_backed_up.load(std::memory_order_relaxed) != 0;
+  [[nodiscard]] bool is_backed_up(Instant at) const {
+    return at < segment_.control.pool_backed_up_until.load(std::memory_order_relaxed);
   }
   double draw(Rate& rate, Instant at);
   Note free_note();

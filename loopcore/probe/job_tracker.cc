@@ -32,7 +32,8 @@ void JobTracker::Retire::operator()(JobTracker* tracker) const {
   if (--tracker->users_ == 0) delete tracker;
 }
 
-void JobTracker::follow(NewJob& job) {
+void JobTracker::follow(NewJob& job, bool is_submitted_here) {
+  job.may_be_noted = is_submitted_here;
   job.at = now();
   switch (job.sort) {
     case UV_FS: return stand_in<uv_fs_t>(job);
@@ -76,6 +77,7 @@ std::uint8_t JobTracker::kind_of(NewJob& job) {
 }
 
 JobNotes::Note JobTracker::note_for(NewJob& job, std::uint8_t kind) {
+  if (!job.may_be_noted) return 0;
   // A stream is compressed in very many jobs, which all use one request.
   if (&job.job == delivery_.job && kind == delivery_.kind &&
       pool_.labels[kind].family == segment::JobFamily::kCompression) {

@@ -21,6 +21,7 @@ struct NewJob {
   // What follow() leaves for describe().
   uv_req_t* request = nullptr;
   Instant at{};
+  bool may_be_noted = false;
   std::optional<std::size_t> new_kind{};
   JobNotes::Note new_note = 0;
 };
@@ -38,7 +39,7 @@ class JobTracker {
 
   /// With the pool's mutex held, like the next.
   static bool is_followed(libuv_private::Job& job) { return libuv_private::work(job) == &work<uv_getaddrinfo_t>; }
-  void follow(NewJob& job);
+  void follow(NewJob& job, bool is_submitted_here);
   /// Right after that, without the mutex: whatever is slow, and rarely needed.
   void describe(const NewJob& job) noexcept;
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // Every use of libuv's private fields. The sizes and offsets of its public structs are frozen for all of 1.x, but what
-// the fields mean is not, so all but the first section needs is_known().
+// the fields mean is not, so all but the first section needs trust_in().
 
 #include <uv.h>
 
@@ -18,6 +18,8 @@ constexpr unsigned version(unsigned minor, unsigned patch = 0) { return 1U << 16
 
 /// The versions whose source this file was checked against. Before 1.44.2, pending callbacks ran elsewhere.
 constexpr bool is_known(unsigned uv_version) { return uv_version >= version(44, 2) && uv_version < version(53); }
+/// A later 1.x, which a trial may show to be the same.
+constexpr bool is_later(unsigned uv_version) { return uv_version >= version(53) && uv_version >> 16U == 1; }
 constexpr bool runs_timers_last(unsigned uv_version) { return uv_version >= version(45); }
 
 // ---- True of every 1.x

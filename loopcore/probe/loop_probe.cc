@@ -7,6 +7,7 @@
 
 #include "loopcore/probe/attach_error.h"
 #include "loopcore/probe/libuv_private.h"
+#include "loopcore/probe/libuv_trial.h"
 #include "loopcore/probe/pool_hook.h"
 
 namespace loopcore {
@@ -34,19 +35,20 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
   RunningStack::yield_signal_when_asked();
 
   segment::Identity& identity = segment().identity;
-  identity.is_main = gettid() == getpid() ? 1 : 0;
+  identity.is_main = platform::thread_id() == getpid() ? 1 : 0;
   identity.attached_at = segment().activity.latest()->since;
   identity.abilities = options.host_abilities;
   recorder_.set_open_call(&nested_runs_);
   recorder_.queue(Queue::kReadyIo).set(0);
-  if (uv::is_known(libuv_.uv_version())) {
+  const LibuvTrust trust = options.is_trial ? LibuvTrust::kPhasesAndPool : trust_in(libuv_, uv::address_in_libuv(loop));
+  if (trust >= LibuvTrust::kPhases) {
     tracker_.emplace(libuv_, loop, recorder_, clock(), marks_callbacks_);
     handle_counter_.emplace(loop, publication_);
     handle_counter_->take(clock().now(), 0);
     identity.abilities |= segment::kPhaseTimes | segment::kCallbackTimes | segment::kHandleCounts;
     if (marks_callbacks_) identity.abilities |= segment::kTimerLateness;
   }
-  if (tracker_ && hook_pool(libuv_, uv::address_in_libuv(loop))) {
+  if (trust == LibuvTrust::kPhasesAndPool && hook_pool(libuv_, uv::address_in_libuv(loop))) {
     jobs_.reset(new JobTracker(publication_.segment.mapping(), publication_.sampler, options.job_namer));
     publication_.job_notes = &jobs_->notes();
     identity.abilities |= segment::kThreadPoolJobs;
@@ -55,7 +57,7 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
   ProcessDescription process = options.process;
   process.libuv_version = libuv_.uv_version_string();
   publication_.sampler.set_requests(options.requests);
-  AgentLink::publish(publication_, process);
+  if (!options.is_trial) AgentLink::publish(publication_, process);
 
   uv::probe(loop) = this;
   uv::probe_copy(loop) = &this_copy;
@@ -108,7 +110,7 @@ int LoopProbe::run(decltype(&::uv_run) uv_run, uv_loop_t& loop, uv_run_mode mode
 void LoopProbe::note_thread() {
   if (publication_.thread.load(std::memory_order_relaxed) == pthread_self()) return;
   publication_.thread = pthread_self();
-  segment().progress.thread = static_cast<std::uint32_t>(gettid());
+  segment().progress.thread = static_cast<std::uint32_t>(platform::thread_id());
 }
 
 void LoopProbe::set_running(bool running) {

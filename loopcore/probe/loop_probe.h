@@ -24,6 +24,8 @@ struct ProbeOptions {
   /// These two must outlive the probe.
   const RequestSource* requests = nullptr;
   JobNamer* job_namer = nullptr;
+  /// It trusts any libuv, and reports to no agent.
+  bool is_trial = false;
 };
 
 /// Watches one uv_loop_t, from construction to destruction. Both belong on the loop's thread, or before and after it

@@ -8,6 +8,7 @@
 
 #include "loopcore/probe/import_patch.h"
 #include "loopcore/probe/loop_probe.h"
+#include "loopcore/probe/process_lock.h"
 
 namespace loopcore {
 namespace {
@@ -84,12 +85,14 @@ void learn(Pool& pool) {
   pool.lookups = trial_of(uv_getnameinfo_t{}, libuv.uv_getnameinfo, uv_getnameinfo_cb{nothing},
                           reinterpret_cast<const sockaddr*>(&address), 0)
                      .second;
-  pool.size = chosen_size();
+  if (pool.size == 0) pool.size = chosen_size();
   pool.knowledge = Pool::Knowledge::kWhole;
 }
 
 [[gnu::noinline]] int enter_pool(Pool& pool, pthread_once_t* once, void (*start)()) {
   if (submitter.escape != nullptr) {
+    // A pool that has started takes no notice of what the program chooses later.
+    if (*once != PTHREAD_ONCE_INIT) pool.size = chosen_size();
     pool.once = once;
     std::longjmp(*submitter.escape, 1);
   }
@@ -132,16 +135,15 @@ std::optional<NewJob> newest_job(const Pool& pool, Link* queue) {
   if (self.submits_to != &pool || mutex != pool.mutex) return unlock(mutex);
   self.submits_to = nullptr;
 
-  // If both have one, one of them is from before the loop was watched. Which that is cannot be told.
-  std::optional<NewJob> job = newest_job(pool, pool.queue);
-  if (const auto lookup = newest_job(pool, pool.lookups); lookup && job) {
-    job.reset();
-  } else if (lookup) {
-    job.emplace(*lookup);
+  std::array jobs{newest_job(pool, pool.queue), newest_job(pool, pool.lookups)};
+  for (std::optional<NewJob>& job : jobs) {
+    // If both queues have one, one of them is from before the loop was watched. Which that is cannot be told.
+    if (job) job->tracker.follow(*job, !(jobs[0] && jobs[1]));
   }
-  if (job) job->tracker.follow(*job);
   const int result = unlock(mutex);
-  if (job) job->tracker.describe(*job);
+  for (const std::optional<NewJob>& job : jobs) {
+    if (job) job->tracker.describe(*job);
+  }
   return result;
 }
 
@@ -177,17 +179,17 @@ void find_once(const Pool& pool) {
 }
 
 template <std::size_t Index>
-bool hook(const Libuv& libuv, const void* address_in_libuv) {
+bool hook(const Libuv& libuv, const void* address_in_libuv, const std::array<void*, 2>& plain) {
   Pool& pool = pools[Index];
   if (pool.address_in_libuv == address_in_libuv) return pool.once != nullptr;
   if (pool.address_in_libuv != nullptr) {
-    if constexpr (Index + 1 < pools.size()) return hook<Index + 1>(libuv, address_in_libuv);
+    if constexpr (Index + 1 < pools.size()) return hook<Index + 1>(libuv, address_in_libuv, plain);
     return false;
   }
   pool.address_in_libuv = address_in_libuv;
   pool.libuv = libuv;
-  pool.next_once = dlsym(RTLD_NEXT, "pthread_once");
-  pool.next_unlock = dlsym(RTLD_NEXT, "pthread_mutex_unlock");
+  pool.next_once = plain[0];
+  pool.next_unlock = plain[1];
   if (pool.next_once == nullptr || pool.next_unlock == nullptr ||
       !patch_import(address_in_libuv, "pthread_mutex_unlock", reinterpret_cast<void*>(&hooked_unlock<Index>),
                     &pool.next_unlock) ||
@@ -200,9 +202,11 @@ bool hook(const Libuv& libuv, const void* address_in_libuv) {
 }  // namespace
 
 bool hook_pool(const Libuv& libuv, const void* address_in_libuv) {
-  static constinit std::mutex hooking;
+  // Before the lock, since this may wait for a dlopen whose constructor attaches a loop.
+  const std::array plain{dlsym(RTLD_NEXT, "pthread_once"), dlsym(RTLD_NEXT, "pthread_mutex_unlock")};
+  static constinit ProcessLock hooking;
   const std::lock_guard lock(hooking);
-  return hook<0>(libuv, address_in_libuv);
+  return hook<0>(libuv, address_in_libuv, plain);
 }
 
 }  // namespace loopcore

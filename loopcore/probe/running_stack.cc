@@ -42,7 +42,9 @@ std::array<Slot, 2048> slots;
 
 void on_signal(int /*number*/, siginfo_t* info, void* context) {
   Slot& slot = slots[static_cast<unsigned>(info->si_value.sival_int) % slots.size()];
-  if (pid_t self = gettid(); info->si_code != SI_TIMER || !slot.turn.compare_exchange_strong(self, kCopying)) return;
+  if (pid_t self = platform::thread_id();
+      info->si_code != SI_TIMER || !slot.turn.compare_exchange_strong(self, kCopying))
+    return;
   const int programs_error = errno;
   if (const auto header = sample_header(*slot.segment, segment::MessageKind::kNativeStack)) {
     segment::NativeStack& stack = slot.copy->native;

@@ -2,32 +2,20 @@
 
 #include <algorithm>
 #include <cstring>
-#include <set>
 
+#include "loopcore/probe/loaded_modules.h"
 #include "loopcore/probe/module_files.h"
 #include "loopcore/probe/own_memory.h"
 
 namespace loopcore {
 namespace {
 
-/// Through the kernel, since a worker that ends unloads its addons.
-bool is_addon(const link_map* module) {
-  std::array<char, 1024> bytes{};
-  const auto name = read_own<std::uintptr_t>(reinterpret_cast<std::uintptr_t>(module) + offsetof(link_map, l_name));
-  read_own_memory(name, bytes.data(), bytes.size() - 1);
-  const std::string_view path = bytes.data();
-  return path.ends_with(".node") && !path.ends_with("/loopscope.node");
-}
-
 /// How many of the words lead to the outermost frame of an addon. The host's own native code says nothing that the
 /// name of the call does not, and its symbols are slow to load.
 std::size_t words_to_addon(std::uint64_t pc, std::span<const std::uint64_t> words) {
   constexpr std::size_t kWordsOfGlue = 128;
-  std::set<const link_map*> others{nullptr};
-  const auto is_in_addon = [&others](std::uint64_t address) {
-    const link_map* module =
-        platform::record_of_module(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
-    return others.insert(module).second && is_addon(module);
+  const auto is_in_addon = [addons = loaded_addons()](std::uint64_t address) {
+    return std::ranges::any_of(addons, [address](const Extent& addon) { return addon.holds(address); });
   };
   for (std::size_t count = words.size(); count > 0 && words.size() - count < kWordsOfGlue; --count) {
     if (is_in_addon(words[count - 1])) return count;

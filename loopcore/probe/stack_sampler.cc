@@ -37,7 +37,7 @@ bool is_starting(const segment::Segment& segment) {
 }  // namespace
 
 StackSampler::StackSampler(segment::Segment& segment) : segment_(segment) {
-  segment_.progress.thread = static_cast<std::uint32_t>(gettid());
+  segment_.progress.thread = static_cast<std::uint32_t>(platform::thread_id());
   open_system_call_file();  // Now, because it cannot be opened once the program has dropped its privileges.
 }
 

@@ -66,6 +66,9 @@ inline Nanos clock_offset() {
   return seconds + Nanos{std::strtoll(rest, nullptr, 10)};
 }
 
+inline constexpr std::array kResourceKeys{"service.namespace", "service.instance.id", "deployment.environment.name",
+                                          "deployment.environment"};
+
 /// `magic` and `version` keep their places in every version, so that a mismatch can be named.
 struct Hello {
   std::uint64_t magic = kMagic;
@@ -79,6 +82,9 @@ struct Hello {
   Text<32> runtime_version;
   Text<32> libuv_version;
   Text<64> host;
+  // From the program's OTEL_RESOURCE_ATTRIBUTES, in the order of kResourceKeys.
+  std::array<Text<128>, 4> resource;
+  Role role = Role::kService;
 };
 
 enum class RequestKind : std::uint32_t {

@@ -48,7 +48,7 @@ struct Control {
   std::atomic<Nanos> stall_threshold;
   /// Spans shorter than this stay out of Segment::brief_spans. By default, and with no reader, all do.
   std::atomic<Nanos> least_brief_span;
-  Word is_pool_backed_up;  ///< For any loop of the process. More jobs are noted then.
+  std::atomic<Instant> pool_backed_up_until;  ///< For any loop of the process. More jobs are noted until then.
 };
 
 enum class State : std::uint64_t {

@@ -2,17 +2,16 @@
 
 // All that differs between processors, and between C libraries.
 
-#include <dlfcn.h>
 #include <elf.h>
-#include <link.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 namespace loopcore::platform {
 
@@ -85,20 +84,19 @@ inline std::uint64_t read_registers(const mcontext_t& machine, Registers& regist
 #error "loopcore supports x86-64 and AArch64"
 #endif
 
-/// glibc has no public name for this field.
+#ifdef __GLIBC__
+inline constexpr bool kIsMusl = false;
+/// It has no public name for this field.
 inline void set_thread(sigevent& event, pid_t thread) { event._sigev_un._tid = thread; }
+#else
+inline constexpr bool kIsMusl = true;
+inline void set_thread(sigevent& event, pid_t thread) { event.sigev_notify_thread_id = thread; }
+#endif
 
-/// Where the program or library that holds an address starts and ends. Null if there is none.
-inline std::pair<const void*, const void*> extent_of_module(void* address) {
-  dl_find_object module{};
-  if (_dl_find_object(address, &module) != 0) return {};
-  return {module.dlfo_map_start, module.dlfo_map_end};
-}
+/// glibc has gettid only since 2.30.
+inline pid_t thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
-/// The loader's record of it, which is freed when that library is unloaded. Null if there is none.
-inline const link_map* record_of_module(void* address) {
-  dl_find_object module{};
-  return _dl_find_object(address, &module) == 0 ? module.dlfo_link_map : nullptr;
-}
+/// Likewise the headers of the oldest kernel that is built for. The number is the same on every processor.
+inline constexpr long kOpenPidfd = 434;
 
 }  // namespace loopcore::platform

@@ -87,6 +87,9 @@ enum FailedCheck : std::uint32_t {
   kUnknownAbort = 1U << 8U,        ///< Node's handler of a full heap is missing, or has been replaced.
 };
 
+/// What a process is there for. All but the first only start others.
+enum class Role : std::uint32_t { kService, kLauncher, kPm2Daemon, kClientOfUnwatchedPm2 };
+
 /// What a busy loop's thread is asleep for.
 enum class Wait : std::uint32_t {
   kNone,       ///< It is running, or could be.

@@ -19,6 +19,8 @@ loopscope_e2e(queues node versions)
 loopscope_e2e(pool node versions)
 loopscope_e2e(memory node versions)
 loopscope_e2e(addons node long)
+loopscope_e2e(names node)
+loopscope_e2e(launchers node long)
 loopscope_e2e(loading node)
 loopscope_e2e(unsupported node10)
 loopscope_e2e(libuv libuv)
@@ -59,7 +61,7 @@ loopscope_e2e(conventions)
 loopscope_e2e(docs)
 
 # The others measure time, and two would disturb each other. These mostly wait, and may run beside one another.
-foreach(name bad-input conventions dashboards descendants docs loading memory requests routes service sidecar smoke status traces
+foreach(name bad-input conventions dashboards descendants docs loading memory names requests routes service sidecar smoke status traces
     unseen)
   set_tests_properties(e2e.${name} PROPERTIES RUN_SERIAL OFF)
 endforeach()

@@ -66,6 +66,10 @@ for (const [name, project, build, start, file, culprit] of [
     assert.equal(stall.culprit.function, name.includes('Turbopack') ? '' : culprit);
     const own = stall.stacks.flatMap(({ frames }) => frames).filter(({ is_own }) => is_own);
     assert.equal(stall.request?.route, '/report');
+    const watched = (await agent.scrape())
+      .all('loop_info')
+      .map(({ labels }) => `${labels.service_name}/${labels.loop}`);
+    assert.deepEqual(watched, [`${project}-shop/main`]);
     assert.deepEqual([...new Set(own.map((frame) => frame.file))], [stall.culprit.file]);
   });
 }

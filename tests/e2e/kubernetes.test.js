@@ -257,6 +257,7 @@ test('the component adds what deployment.yaml has', async () => {
   const expected = spec.initContainers.map((each) => ({
     ...each,
     args: each.name === 'loopscope' ? [...each.args, '--log-format', 'json'] : each.args,
+    ...(each.env && { env: each.env.filter(({ name }) => name !== 'OTEL_EXPORTER_OTLP_ENDPOINT') }),
     securityContext: { ...spec.securityContext, ...each.securityContext },
   }));
   assert.deepEqual([added.initContainers, added.volumes], [expected, spec.volumes]);

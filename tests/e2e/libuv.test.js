@@ -96,10 +96,26 @@ test('the probe can detach and attach again from inside callbacks', async () => 
   assert.equal(report.loops.length, 10);
 });
 
-test('on an unknown libuv, busy time and stalls are recorded, and phases are absent', async () => {
-  const { loop, truth, report, stderr } = await run(nativeCase('libuv_cases', 'phases'), {
-    env: { LD_PRELOAD: `${build}/fixtures/libfuture_libuv.so` },
-  });
+// Debian's own is too old to pass for a later one.
+const canPassTrial = Boolean(process.env.LOOPSCOPE_TEST_LIBUV);
+const onFutureLibuv = (name, FUTURE = '') =>
+  run(nativeCase('libuv_cases', name), { env: { LD_PRELOAD: `${build}/fixtures/libfuture_libuv.so`, FUTURE } });
+
+test('a later libuv is trusted only if it passes the trial', async () => {
+  const { loop, truth } = await onFutureLibuv('thread_pool');
+  assert.equal(loop.libuv_version, '1.99.0');
+  assert.deepEqual(
+    [loop.phases.length, loop.thread_pool_wait?.count],
+    canPassTrial ? [7, `${truth.jobs}`] : [0, undefined],
+  );
+  for (const change of ['crashes', 'uses spare words']) {
+    const changed = await onFutureLibuv('late_timer', change);
+    assert.deepEqual([changed.status, changed.loop.phases], [0, []], change);
+  }
+});
+
+test('on a libuv that is not trusted, busy time and stalls are recorded, and phases are absent', async () => {
+  const { loop, truth, report, stderr } = await onFutureLibuv('phases', 'crashes');
   withinShare(
     loop.busy_seconds * 1000,
     Object.values(truth).reduce((sum, ms) => sum + ms),

@@ -71,7 +71,7 @@ test("an installation works after being moved to an awkward path, beside the use
 test('a probe that cannot load says so once, and the program runs', async () => {
   const folder = newFolder();
   fs.cpSync(`${build}/lib/loopscope/node_modules/loopscope`, folder, { recursive: true });
-  fs.writeFileSync(`${folder}/loopscope.node`, 'damaged');
+  fs.writeFileSync(`${folder}/linux-${process.arch}/loopscope.node`, 'damaged');
   const { status, stderr } = await complete(nodeCase('lifecycle', 'blocked_worker'), {
     env: { NODE_OPTIONS: `--require ${folder}/register.cjs` },
   });

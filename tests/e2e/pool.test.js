@@ -28,6 +28,11 @@ test('one burst: what holds the threads, who submitted it, and how long its vict
   assert.ok(!JSON.stringify(result.report).includes(folder), 'no path is recorded');
 });
 
+test('a lookup that waits for other jobs is their victim', async () => {
+  const incident = backlogOf(await run(nodeCase('pool', 'behind_opens', newFolder())));
+  assertSubmitter(incident, 'fs.open', file, '// the opens');
+});
+
 test('the submitter has its request', async () => {
   const incident = backlogOf(await run(nodeCase('pool', 'route')));
   assertSubmitter(incident, 'crypto.pbkdf2', file, '// the hash');

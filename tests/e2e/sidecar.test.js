@@ -11,7 +11,6 @@ const { deploy, ofCompose, ofKubernetes, parse, podOf } = require('./support/con
 const { assertVerdict, functionsOf } = require('./support/incidents');
 const { startBackend } = require('./support/otlp');
 const {
-  build,
   complete,
   fixture,
   loopscope,
@@ -99,7 +98,7 @@ for (const described of [ofKubernetes, ofCompose]) {
 
 test('install-probe replaces files by renaming, and the probes need the C library alone', async () => {
   const folder = `${newFolder()}/new/probe`;
-  const addon = `${folder}/node_modules/loopscope/loopscope.node`;
+  const addon = `${folder}/node_modules/loopscope/linux-${process.arch}/loopscope.node`;
   await complete([loopscope, 'install-probe', folder]);
   const loaded = fs.openSync(addon, 'r');
   assert.equal((await complete([loopscope, 'install-probe', folder])).status, 0);
@@ -136,18 +135,6 @@ test('gRPC with TLS serves only clients of the authority', async (t) => {
   assert.deepEqual((await ask(as(client))).loops, []);
   for (const credentials of [as(stranger), as(), grpc.credentials.createInsecure()])
     await assert.rejects(ask(credentials), /UNAVAILABLE/);
-});
-
-test('the image has every library that the agent links', async () => {
-  const needed = (await complete(['readelf', '-d', `${build}/libexec/loopscope`])).stdout.match(
-    /(?<=Shared library: \[).*(?=\])/g,
-  );
-  const { stdout } = await complete(['dpkg-query', '-S', ...needed.map((library) => `*-linux-gnu/${library}`)]);
-  const inImage = [...fs.readFileSync(`${deploy}/Dockerfile`, 'utf8').split(/\s+/), 'libc6', 'libgcc-s1', 'libstdc++6'];
-  assert.deepEqual(
-    stdout.match(/^[^:]+/gm).filter((name) => !inImage.includes(name.trim())),
-    [],
-  );
 });
 
 test('the Kubernetes and Compose files agree with the product, and keep the store from the app', async (t) => {

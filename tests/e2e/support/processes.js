@@ -16,7 +16,10 @@ const node = process.env.LOOPSCOPE_TEST_NODE ?? process.execPath;
 const officialNode = (major) => `${root}/tests/nodes/node_modules/node-${major}/bin/node`;
 const fixture = (file) => `${root}/tests/fixtures/${file}`;
 const nodeCase = (file, ...words) => [node, fixture(`${file}.js`), ...words];
-const nativeCase = (program, ...words) => [`${build}/fixtures/${program}`, ...words];
+const nativeCase = (program, ...words) => [
+  `${process.env.LOOPSCOPE_TEST_FIXTURES ?? `${build}/fixtures`}/${program}`,
+  ...words,
+];
 
 const scratch = fs.mkdtempSync(`${os.tmpdir()}/ls-test-`);
 fs.chmodSync(scratch, 0o755);

@@ -30,7 +30,6 @@ spec:
             - name: POD_NAME
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
             - { name: OTEL_RESOURCE_ATTRIBUTES, value: k8s.pod.name=$(POD_NAME) }
-            - { name: OTEL_EXPORTER_OTLP_ENDPOINT, value: 'http://tempo.monitoring:4318' }
           ports:
             - { name: loopscope, containerPort: 9788 }
           resources:
