@@ -21,8 +21,8 @@ endfunction()
 # and not a later call. It is never unloaded, because libuv's imports and the helper thread point into it.
 function(loopcore_guest_module target)
   loopcore_guest_code(${target})
-  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,now,-z,nodelete,--gc-sections,--as-needed
-    LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/guest.map)
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,now,-z,nodelete,--gc-sections
+    -Wl,--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/guest.map)
 endfunction()
 
 add_subdirectory(segment)

@@ -47,6 +47,7 @@ Fleet::NextTick Fleet::tick() {
     process.watched->files.refresh(start, start - kRefreshEvery);
     for (WatchedLoop* loop : process.loops) {
       loop->inspect(is_profiled(*loop->loop()), pace_.thinning(), process.ask);
+      if (pace_.thinning() > 1) continue;
       const Reading& reading = loop->reading();
       const Instant stalls_at = reading.since + thresholds_.stall;
       if (reading.in_progress && stalls_at > reading.at) next = std::min(next, stalls_at);

@@ -55,8 +55,8 @@ void WatchedLoop::inspect(bool is_profiled, int thinning, const AskProbe& ask) {
                       : std::nullopt;
   if (schedule_.may_be_busy(reading_) && is_profiled && !question) question = Question::kSample;
   if (question) ask(*question, loop_->loop_number);
-  if (const auto periodic = around_.thresholds.profiles ? schedule_.for_profile(reading_) : std::nullopt)
-    ask(*periodic, loop_->loop_number);
+  const auto periodic = around_.thresholds.profiles ? schedule_.for_profile(reading_) : std::nullopt;
+  if (periodic && ++periodic_questions_ % thinning == 0) ask(*periodic, loop_->loop_number);
   if (schedule_.wants_accept_queue(reading_)) ask(Question::kAcceptQueue, loop_->loop_number);
   PoolUse& pool = around_.process->pool;
   if (reading_.at < pool.backed_up_until()) segment_->set_pool_backed_up(pool.backed_up_until());

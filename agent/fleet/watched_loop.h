@@ -66,6 +66,7 @@ class WatchedLoop {
   Reading reading_;
   PerQueue<PeakWindow> peaks_;
   QuestionSchedule schedule_;
+  std::int64_t periodic_questions_ = 0;
 
   SpanNamer namer_;
   MemoryDetector memory_{loop_};

@@ -50,7 +50,9 @@ Stack NativeSymbols::resolve(const NativeSample& sample) {
   };
   const auto code_at = [&](std::uint64_t address) {
     const Module* module = module_at(address);
-    return module != nullptr ? CodeAt{true, code_of(*module), module->bias} : CodeAt{};
+    return module != nullptr ? CodeAt{true, code_of(*module), module->bias, module->is_program,
+                                      module->path.find("-musl") != std::string::npos}
+                             : CodeAt{};
   };
 
   Stack stack;

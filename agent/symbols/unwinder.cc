@@ -28,15 +28,24 @@ class Unwinder {
   }
 
   std::vector<std::uint64_t> addresses() {
+    std::vector<std::uint64_t> found = unwind_from(false);
+    if (is_stuck_in_musl_) std::ranges::copy(callers_of_musl(), std::back_inserter(found));
+    return found;
+  }
+
+ private:
+  /// A return address belongs to the instruction after the call, which may be on another line or in another function.
+  std::vector<std::uint64_t> unwind_from(bool is_return) {
     std::vector<std::uint64_t> found;
-    // A return address belongs to the instruction after the call, which may be on another line or in another function.
-    for (bool is_return = false; found.size() < kMostFrames && registers_[kProgramCounter];) {
+    while (found.size() < kMostFrames && registers_[kProgramCounter]) {
       const std::uint64_t address = *registers_[kProgramCounter] - (is_return ? 1 : 0);
       const CodeAt code = code_at_(address);
       if (!code.is_mapped) break;
       found.push_back(address);
       const ElfFile::Rule rule =
           code.file != nullptr ? code.file->rule_at(address - code.bias) : ElfFile::Rule(nullptr, &std::free);
+      is_stuck_in_musl_ = !rule && code.is_musl;
+      if (is_stuck_in_musl_) break;
       bool is_signal = false;
       const Word below = registers_[kStackPointer];
       registers_ = rule ? caller_by_rule(*rule, address, is_signal) : caller_by_frame_pointer();
@@ -46,7 +55,44 @@ class Unwinder {
     return found;
   }
 
- private:
+  /// musl has neither call frame information nor frame pointers, so its caller is looked for among the words of the
+  /// stack. Earlier calls have left return addresses there too. A true one unwinds all the way to musl's start of the
+  /// thread, and through no function of the program that is supposed to have been called as an import.
+  [[nodiscard]] std::vector<std::uint64_t> callers_of_musl() const {
+    constexpr std::uint64_t kDeepest = 16 << 10U;
+    const std::uint64_t top = registers_[kStackPointer].value_or(0);
+    const auto is_impossible = [this](std::uint64_t callee, std::uint64_t caller) {
+      return code_at_(callee).is_program && code_at_(caller).is_program && calls_import(caller + 1);
+    };
+    for (std::uint64_t slot = top | 8U; slot - top < kDeepest && word_at(slot); slot += 16) {
+      const std::uint64_t returns_to = *word_at(slot);
+      if (const CodeAt code = code_at_(returns_to); code.file == nullptr || code.is_musl) continue;
+      Unwinder rest = *this;
+      rest.registers_ = {};
+      rest.registers_[kStackPointer] = slot + 8;
+      rest.registers_[kProgramCounter] = returns_to;
+      std::vector<std::uint64_t> callers = rest.unwind_from(true);
+      if (!rest.is_stuck_in_musl_ || std::ranges::adjacent_find(callers, is_impossible) != callers.end()) continue;
+      // Otherwise the caller has been missed, and this one is further out.
+      if (calls_import(returns_to)) return callers;
+      break;
+    }
+    return {};
+  }
+
+  /// Whether an x86-64 call through the global offset table, or of a stub that jumps through it, ends there.
+  [[nodiscard]] bool calls_import(std::uint64_t returns_to) const {
+    const CodeAt caller = code_at_(returns_to - 1);
+    const std::string call = caller.file != nullptr ? caller.file->code_at(returns_to - caller.bias - 6, 6) : "";
+    if (call.size() != 6 || !loopcore::platform::kIsX86) return false;
+    if (call[1] != '\xe8') return call.starts_with("\xff\x15");
+    std::int32_t distance = 0;
+    std::memcpy(&distance, &call[2], sizeof distance);
+    // The stub may begin with a landing pad and a prefix.
+    return caller.file->code_at(returns_to - caller.bias + static_cast<std::uint64_t>(distance), 7).find("\xff\x25") !=
+           std::string::npos;
+  }
+
   [[nodiscard]] Word word_at(Word address) const {
     const std::uint64_t offset = address.value_or(0) - stack_.registers[kStackPointer];
     std::uint64_t word = 0;
@@ -155,6 +201,7 @@ class Unwinder {
   const NativeSample& stack_;
   const std::function<CodeAt(std::uint64_t)>& code_at_;
   Registers registers_{};
+  bool is_stuck_in_musl_ = false;
 };
 
 }  // namespace

@@ -14,6 +14,8 @@ struct CodeAt {
   bool is_mapped = false;
   const ElfFile* file = nullptr;  ///< Null if it could not be had.
   std::uint64_t bias = 0;         ///< What was added to the file's own addresses.
+  bool is_program = false;
+  bool is_musl = false;
 };
 
 /// An address in each call of a copied stack, innermost first. It goes by the files'

@@ -12,10 +12,16 @@ namespace {
 
 std::error_code last_error() { return {errno, std::generic_category()}; }
 
+auto despite_signals(auto call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
 Result<> result_of(long returned) { return returned < 0 ? last_error() : std::error_code{}; }
 
 Result<std::shared_ptr<Descriptor>> open_now(const Path& path, int flags, mode_t mode) {
-  Descriptor descriptor(TEMP_FAILURE_RETRY(::open(path.c_str(), flags | O_CLOEXEC, mode)));
+  Descriptor descriptor(despite_signals([&] { return ::open(path.c_str(), flags | O_CLOEXEC, mode); }));
   if (!descriptor) return last_error();
   return std::make_shared<Descriptor>(std::move(descriptor));
 }
@@ -24,16 +30,18 @@ Result<std::shared_ptr<Descriptor>> open_now(const Path& path, int flags, mode_t
 ssize_t append_now(int descriptor, std::string& bytes, std::size_t most, std::optional<off_t> offset) {
   const std::size_t had = bytes.size();
   bytes.resize(had + most);
-  const ssize_t size =
-      TEMP_FAILURE_RETRY(offset ? pread(descriptor, &bytes[had], most, *offset) : read(descriptor, &bytes[had], most));
+  const ssize_t size = despite_signals(
+      [&] { return offset ? pread(descriptor, &bytes[had], most, *offset) : read(descriptor, &bytes[had], most); });
   bytes.resize(had + static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
   return size;
 }
 
 Result<> write_now(int descriptor, std::string_view bytes, std::optional<off_t> offset) {
   while (!bytes.empty()) {
-    const ssize_t size = TEMP_FAILURE_RETRY(offset ? pwrite(descriptor, bytes.data(), bytes.size(), *offset)
-                                                   : write(descriptor, bytes.data(), bytes.size()));
+    const ssize_t size = despite_signals([&] {
+      return offset ? pwrite(descriptor, bytes.data(), bytes.size(), *offset)
+                    : write(descriptor, bytes.data(), bytes.size());
+    });
     if (size < 0) return last_error();
     bytes.remove_prefix(static_cast<std::size_t>(size));
     if (offset) *offset += size;

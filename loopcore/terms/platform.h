@@ -35,8 +35,8 @@ constexpr bool is_import(std::uint64_t type) { return type == R_X86_64_JUMP_SLOT
 
 /// Returns the program counter.
 inline std::uint64_t read_registers(const mcontext_t& machine, Registers& registers) {
-  constexpr std::array kInOrder{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
-                                REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
+  constexpr std::array<int, 16> kInOrder{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
+                                         REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
   std::ranges::transform(kInOrder, registers.begin(),
                          [&](int at) { return static_cast<std::uint64_t>(machine.gregs[at]); });
   return static_cast<std::uint64_t>(machine.gregs[REG_RIP]);

@@ -60,6 +60,11 @@ loopscope_e2e(status agent)
 loopscope_e2e(conventions)
 loopscope_e2e(docs)
 
+# Debian's Node has the same V8 as the official 18. These are about what differs: its libraries are shared.
+foreach(name smoke descendants parked timers queues pool memory requests)
+  set_property(TEST e2e.${name} APPEND PROPERTY LABELS shared)
+endforeach()
+
 # The others measure time, and two would disturb each other. These mostly wait, and may run beside one another.
 foreach(name bad-input conventions dashboards descendants docs loading memory names requests routes service sidecar smoke status traces
     unseen)

@@ -10,7 +10,7 @@ const { complete, fixture, nativeCase, newFolder, run } = require('./support/pro
 for (const program of ['native_faults', 'native_faults_debug']) {
   for (const [name, cause, culprit, systemCall] of [
     ['spin', 'cpu', 'crunch_numbers'],
-    ['sleep', 'blocking_call', 'take_a_nap', 'clock_nanosleep'],
+    ['sleep', 'blocking_call', 'take_a_nap', '(clock_)?nanosleep'],
     ['mutex', 'blocking_call', 'update_ledger', 'futex'],
     ['read', 'blocking_call', 'await_reply', 'read'],
   ]) {
@@ -19,7 +19,7 @@ for (const program of ['native_faults', 'native_faults_debug']) {
       assertVerdict(stall, cause, `shop::${culprit}`);
       const file = fixture('native_faults.cc');
       assert.deepEqual([stall.culprit.file, stall.culprit.line], [file, lineOf(file, `// Line: ${culprit}`)]);
-      if (systemCall) assert.equal(stall.evidence.system_call, systemCall);
+      if (systemCall) assert.match(stall.evidence.system_call, new RegExp(`^${systemCall}$`));
       assert.ok(
         stall.stacks[0].frames.some((frame) => frame.function === 'main'),
         JSON.stringify(stall.stacks[0]),

@@ -75,7 +75,7 @@ test('x86-64, in a bare root with glibc 2.28', async () => {
 
 test('arm64, under qemu-system', async () => {
   const top = await bareRoot('arm64', `${tools}/arm64/bin/busybox`, `${__dirname}/node_modules/node-arm64/bin/node`);
-  const libraries = '{ld-linux-aarch64.so.1,lib{c.so.6,m.so.6,dl.so.2,pthread.so.0,gcc_s.so.1,stdc++.so.6}}';
+  const libraries = '{ld-linux-aarch64.so.1,lib{c.so.6,m.so.6,dl.so.2,pthread.so.0,rt.so.1,gcc_s.so.1,stdc++.so.6}}';
   await sh(`mkdir ${top}/lib && for name in ${libraries}; do
     cp -L $(ls ${tools}/arm64/{,usr/}lib/aarch64-linux-gnu/$name 2>/dev/null | head -1) ${top}/lib/; done`);
   const inside = `#!/bin/sh
