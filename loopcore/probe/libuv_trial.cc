@@ -22,7 +22,7 @@ struct LoopMetrics {
   std::array<std::uint64_t, 14> more;
 };
 
-/// What the trial calls beside the probe's own functions.
+/// What the trial calls beside the probe's own functions. They are libuv's own, not those of the preload library.
 struct TrialLibuv {
 #define LOOPCORE_TRIAL_FUNCTIONS(X)                                                                               \
   X(uv_loop_size)                                                                                                 \
@@ -31,8 +31,9 @@ struct TrialLibuv {
   X(uv_loop_init)                                                                                                 \
   X(uv_run)                                                                                                       \
   X(uv_close)                                                                                                     \
-  X(uv_timer_init) X(uv_timer_start) X(uv_idle_init) X(uv_idle_start) X(uv_pipe_init) X(uv_pipe_open) X(uv_write) \
-      X(uv_read_start)
+  X(uv_timer_init)                                                                                                \
+  X(uv_timer_start) X(uv_idle_init) X(uv_idle_start) X(uv_pipe_init) X(uv_pipe_open) X(uv_write) X(uv_read_start) \
+      X(uv_queue_work) X(uv_fs_fchmod)
 #define LOOPCORE_DECLARE(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses): a declarator
   LOOPCORE_TRIAL_FUNCTIONS(LOOPCORE_DECLARE)
 #undef LOOPCORE_DECLARE
@@ -98,9 +99,9 @@ class Scene {
   bool run_jobs() {
     uv_work_t work{};
     uv_fs_t file{};
-    libuv_.uv_queue_work(
+    uv_.uv_queue_work(
         &loop_, &work, [](uv_work_t* /*request*/) {}, nullptr);
-    libuv_.uv_fs_fchmod(&loop_, &file, -1, 0, [](uv_fs_t* /*request*/) {});
+    uv_.uv_fs_fchmod(&loop_, &file, -1, 0, [](uv_fs_t* /*request*/) {});
     LoopProbe::run(uv_.uv_run, loop_, UV_RUN_DEFAULT);
     if (file.result != UV_EBADF) return false;
     if (!probe_) return is_unused(work.reserved) && is_unused(file.reserved);
