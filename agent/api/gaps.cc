@@ -16,7 +16,7 @@ void add_gaps(const LoopSnapshot& snapshot, v1::Loop& loop) {
   const bool is_node = identity.process.runtime == "node";
 
   add(!identity.can(kPhaseTimes), "phases, callbacks, handles and the thread pool",
-      "the probe does not know libuv " + identity.process.libuv_version + ", and no trial has shown it to be the same",
+      "the probe does not know libuv " + identity.process.libuv_version,
       "Use libuv 1.44.2 to 1.52, or a newer loopscope.");
   add(is_node && !identity.can(kTimerLateness), "timer lateness and the JavaScript queues",
       "the probe could not reach Node's scheduler",

@@ -18,7 +18,7 @@ std::string_view trimmed(std::string_view text) {
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
-  return value != nullptr ? trimmed(value) : "";
+  return value != nullptr ? value : "";
 }
 
 std::string percent_decoded(std::string_view text) {

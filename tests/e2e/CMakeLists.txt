@@ -80,10 +80,10 @@ set_tests_properties(e2e.soak PROPERTIES TIMEOUT 1500)
 
 # The same again, with 500 workers, 100,000 samples, 100 kills, 24 generated programs, a minute's profile and a
 # million jobs.
-foreach(name harmless durability shares routes history pool)
+foreach(name harmless durability shares routes history pool frameworks)
   add_test(NAME e2e.${name}.long COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.test.js)
   set_tests_properties(e2e.${name}.long PROPERTIES
     ENVIRONMENT "LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR};LOOPSCOPE_TEST_LONG=1" LABELS "e2e;long" TIMEOUT 900 RUN_SERIAL ON)
 endforeach()
-set_tests_properties(e2e.routes.long PROPERTIES TIMEOUT 4000)
+set_tests_properties(e2e.routes.long e2e.frameworks.long PROPERTIES TIMEOUT 4000)
 set_property(TEST e2e.harmless.long e2e.shares.long e2e.pool.long APPEND PROPERTY LABELS node)
