@@ -28,7 +28,7 @@ async function exercise(addon) {
   });
   // A job of the pool has its submitter's stack taken, and a collection has the heap read.
   await require('node:fs/promises').stat('/');
-  Reflect.get(globalThis, 'gc')();
+  globalThis.gc?.();
   deepStrictEqual([order, queues[TICKS]], [['tick', 'microtask', 'immediate', 'timer'], 0]);
   process.stdout.write('passed');
 }

@@ -24,17 +24,17 @@ struct LoopMetrics {
 
 /// What the trial calls beside the probe's own functions. They are libuv's own, not those of the preload library.
 struct TrialLibuv {
-#define LOOPCORE_TRIAL_FUNCTIONS(X)                                                                              \
-  X(uv_loop_size)                                                                                                \
-  X(uv_handle_size)                                                                                              \
-  X(uv_req_size)                                                                                                 \
-  X(uv_loop_init)                                                                                                \
-  X(uv_run)                                                                                                      \
-  X(uv_close)                                                                                                    \
-  X(uv_timer_init)                                                                                               \
-  X(uv_timer_start)                                                                                              \
-  X(uv_idle_init) X(uv_idle_start) X(uv_pipe_init) X(uv_pipe_open) X(uv_write) X(uv_read_start) X(uv_queue_work) \
-      X(uv_fs_fchmod)
+#define LOOPCORE_TRIAL_FUNCTIONS(X) \
+  X(uv_loop_size)                   \
+  X(uv_handle_size)                 \
+  X(uv_req_size)                    \
+  X(uv_loop_init)                   \
+  X(uv_run)                         \
+  X(uv_close)                       \
+  X(uv_timer_init)                  \
+  X(uv_timer_start)                 \
+  X(uv_idle_init)                   \
+  X(uv_idle_start) X(uv_pipe_init) X(uv_pipe_open) X(uv_write) X(uv_read_start) X(uv_queue_work) X(uv_fs_fchmod)
 #define LOOPCORE_DECLARE(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses): a declarator
   LOOPCORE_TRIAL_FUNCTIONS(LOOPCORE_DECLARE)
 #undef LOOPCORE_DECLARE

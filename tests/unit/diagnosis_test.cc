@@ -57,6 +57,19 @@ TEST(Verdict, WaitingForTheCollectorOrForAPageIsNoBlockingCall) {
   EXPECT_EQ(asleep(250ms, 500ms), Cause::kUnknown);
 }
 
+TEST(Verdict, GcNearTheLimitIsAFullHeapAlsoOnABusyMachine) {
+  const auto with_live = [](std::uint64_t live, Nanos gc, Nanos waiting_for_core) {
+    return verdict_if([&](auto& it) {
+      it.memory.heap = HeapSizes{.limit = 300, .live_limit = 100, .live = live};
+      it.gc = gc, it.times = {950ms - waiting_for_core, 0ms, waiting_for_core};
+    });
+  };
+  EXPECT_EQ(with_live(50, 900ms, 0ms), Cause::kGc);
+  EXPECT_EQ(with_live(85, 900ms, 0ms), Cause::kOutOfMemory);
+  EXPECT_EQ(with_live(85, 900ms, 900ms), Cause::kOutOfMemory);
+  EXPECT_EQ(with_live(85, 10ms, 0ms), Cause::kCpu);
+}
+
 TEST(Verdict, GcMustBeMostOfIt) {
   EXPECT_EQ(verdict_if([](auto& it) { it.gc = 600ms; }), Cause::kGc);
   EXPECT_EQ(verdict_if([](auto& it) { it.gc = 300ms; }), Cause::kCpu);
