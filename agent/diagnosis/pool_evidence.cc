@@ -11,7 +11,7 @@ namespace {
 // Of the names and stacks that a probe may make up.
 constexpr std::size_t kMostKinds = 256;
 constexpr std::size_t kMostShares = 512;
-constexpr std::size_t kMostStacks = 48;
+constexpr std::size_t kMostSubmitterStacks = 48;
 
 const Stack& stack_of(const Submission& job) {
   static const Stack none;
@@ -119,7 +119,7 @@ void PoolEvidence::describe(Incident& backlog) const {
   if (was_pool_idle(backlog, waited_)) return;
 
   backlog.stacks = tally.stacks();
-  backlog.stacks.resize(std::min(backlog.stacks.size(), kMostStacks));
+  backlog.stacks.resize(std::min(backlog.stacks.size(), kMostSubmitterStacks));
   backlog.other_stacks = tally.whole();
   for (const WeightedStack& stack : backlog.stacks) backlog.other_stacks -= stack.weight;
   backlog.blame = blockers(tally, false);

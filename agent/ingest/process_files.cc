@@ -121,13 +121,13 @@ std::optional<std::uint64_t> ProcessFiles::read_kills() const {
 
 void ProcessFiles::refresh(Instant at, Instant since) {
   // A kill is counted a moment before its victim is gone.
-  constexpr Nanos kTimeToDie = 2s;
+  constexpr Nanos kKillCountsFor = 2s;
   if (!kills_ && memory_events_.get() >= 0) kills_ = read_kills().value_or(0);
   if (refreshed_at_ >= since || tasks_.get() < 0) return;
   refreshed_at_ = at;
   if (const auto use = Stat(read_file(tasks_.get(), "..", "stat")).use(); use && use->resident_bytes > 0) use_ = use;
   if (const auto kills = read_kills(); kills > kills_)
-    std::tie(kills_, kill_expires_) = std::pair(kills, at + kTimeToDie);
+    std::tie(kills_, kill_expires_) = std::pair(kills, at + kKillCountsFor);
 }
 
 std::optional<int> ProcessFiles::wait_status() const {

@@ -58,10 +58,11 @@ JobNotes::Note JobNotes::free_note() {
   const auto& notes = segment_.pool.notes;
   Note oldest = 0;
   int unsent = 0;
-  for (Note note = 1; note <= entries_.size(); ++note) {
+  for (std::size_t note = 1; note <= entries_.size(); ++note) {
     const Entry& entry = entries_[note - 1];
     unsent += entry.holders > 0 && entry.stack != nullptr ? 1 : 0;
-    if (entry.holders == 0 && (oldest == 0 || notes[note - 1].id < notes[oldest - 1].id)) oldest = note;
+    if (entry.holders == 0 && (oldest == 0 || notes[note - 1].id < notes[oldest - 1].id))
+      oldest = static_cast<Note>(note);
   }
   return unsent < kMostUnsent ? oldest : 0;
 }

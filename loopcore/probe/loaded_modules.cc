@@ -13,8 +13,9 @@ const link_map* first_module() {
   std::uintptr_t for_debuggers = 0;
   visit_modules(
       [&](const ElfModule& module) { for_debuggers = for_debuggers != 0 ? for_debuggers : module.dynamic(DT_DEBUG); });
-  return for_debuggers != 0 ? reinterpret_cast<const r_debug*>(for_debuggers)->r_map
-                            : nullptr;  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* list = reinterpret_cast<const r_debug*>(for_debuggers);
+  return list != nullptr ? list->r_map : nullptr;
 }
 
 const link_map* const program_module = first_module();
