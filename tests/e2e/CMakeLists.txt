@@ -66,7 +66,7 @@ foreach(name smoke descendants parked timers queues pool memory requests)
 endforeach()
 
 # The others measure time, and two would disturb each other. These mostly wait, and may run beside one another.
-foreach(name bad-input conventions dashboards descendants docs loading memory names requests routes service sidecar smoke status traces
+foreach(name bad-input conventions dashboards descendants docs loading names requests routes service sidecar smoke status traces
     unseen)
   set_tests_properties(e2e.${name} PROPERTIES RUN_SERIAL OFF)
 endforeach()
