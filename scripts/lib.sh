@@ -104,6 +104,18 @@ need_test_tools() {
   need_npm_packages .
   need_npm_packages tests/nodes
   need_npm_packages tests/grafana
+  need_node_for_tests
+}
+
+# The tests' own code and packages need Node 20, and Debian 12 has 18. Its npm works only with that one.
+need_node_for_tests() {
+  (($(node -p 'parseInt(process.versions.node)') >= 20)) && return
+  local folder=$PWD/.tools/node-for-tests
+  mkdir -p "$folder"
+  ln -sf "$PWD/tests/nodes/node_modules/node-20/bin/node" "$folder/"
+  printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' "$(command -v node)" "$(command -v npm)" >"$folder/npm"
+  chmod +x "$folder/npm"
+  PATH=$folder:$PATH
 }
 
 # run_tests FOLDER [CTEST_OPTION...]
