@@ -47,7 +47,9 @@ test('the .deb depends on what its agent loads, has the unit, and diagnoses a st
 
   await succeed(['dpkg-deb', '--extract', deb, `${folder}/root`]);
   assert.ok(fs.existsSync(`${folder}/root/usr/lib/systemd/system/loopscope.service`));
-  const report = await reportOf([node, '-e', blocksInATimer], { cli: `${folder}/root/usr/bin/loopscope` });
+  // Node itself may be in the checkout, which is hidden.
+  fs.copyFileSync(node, `${folder}/node`);
+  const report = await reportOf([`${folder}/node`, '-e', blocksInATimer], { cli: `${folder}/root/usr/bin/loopscope` });
   assert.match(report, /blocked in timers .*: nap /);
 });
 
