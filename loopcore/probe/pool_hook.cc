@@ -199,11 +199,23 @@ bool hook(const Libuv& libuv, const void* address_in_libuv, const std::array<voi
   return true;
 }
 
+// What the loader would bind the import to, a library that interposes on it included. A program that takes the
+// function's address exports its own stub under that name, and the stub would lead back to the hook.
+void* target_of_import(const void* address_in_libuv, const char* name) {
+  void* const first = dlsym(RTLD_DEFAULT, name);
+  Dl_info importer{};
+  Dl_info exporter{};
+  const bool elsewhere = dladdr(address_in_libuv, &importer) != 0 && dladdr(first, &exporter) != 0 &&
+                         importer.dli_fbase != exporter.dli_fbase;
+  return elsewhere ? first : dlsym(RTLD_NEXT, name);
+}
+
 }  // namespace
 
 bool hook_pool(const Libuv& libuv, const void* address_in_libuv) {
   // Before the lock, since this may wait for a dlopen whose constructor attaches a loop.
-  const std::array plain{dlsym(RTLD_NEXT, "pthread_once"), dlsym(RTLD_NEXT, "pthread_mutex_unlock")};
+  const std::array plain{target_of_import(address_in_libuv, "pthread_once"),
+                         target_of_import(address_in_libuv, "pthread_mutex_unlock")};
   static constinit ProcessLock hooking;
   const std::lock_guard lock(hooking);
   return hook<0>(libuv, address_in_libuv, plain);
