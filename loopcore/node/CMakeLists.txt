@@ -1,15 +1,14 @@
 # Node itself supplies the libuv, V8 and Node-API symbols when it loads the addon.
 add_library(loopcore_node MODULE
-  addon.cc atomics_wait.cc bytecode_sizes.cc code_positions.cc frame_namer.cc heap_gauge.cc heap_objects.cc heap_reader.cc
-  heap_view.cc held_values.cc interrupts.cc node_jobs.cc node_probe.cc promise_chains.cc request_search.cc routes.cc script_sampler.cc
-  script_stack.cc script_text.cc served_request.cc source_maps.cc stack_walk.cc value_path.cc)
-target_link_libraries(loopcore_node PRIVATE loopcore_probe)
+  addon.cc atomics_wait.cc calibration.cc heap_gauge.cc held_values.cc interrupts.cc node_jobs.cc node_probe.cc
+  script_sampler.cc script_stack.cc)
+target_link_libraries(loopcore_node PRIVATE loopcore_heap loopcore_probe)
 loopcore_guest_module(loopcore_node)
 
 # Coverage tools leave out what is under node_modules, and must not count the probe as the program's code.
 set(folder ${LOOPSCOPE_PROBE_DIR}/node_modules/loopscope)
 set_target_properties(loopcore_node PROPERTIES
-  UNITY_BUILD ON OUTPUT_NAME loopscope PREFIX "" SUFFIX .node
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 OUTPUT_NAME loopscope PREFIX "" SUFFIX .node
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}/${LOOPCORE_PLATFORM})
 
 # One file, because Node takes longer to find and load a file than to run one of these.

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "loopcore/probe/own_memory.h"
 #include "loopcore/probe/stack_source.h"
+#include "loopcore/proc/memory.h"
 
 namespace loopcore::node {
 namespace {
@@ -27,7 +27,7 @@ v8::AbortHandler* nodes_abort_handler() {
 bool leads_to(std::span<const std::uintptr_t> words, std::size_t value) {
   const auto points_there = [value](std::uintptr_t word) {
     return word > 0xffff && word % 8 == 0 &&
-           std::ranges::count(read_own<std::array<std::uintptr_t, 8>>(word), value) > 0;
+           std::ranges::count(read_at<std::array<std::uintptr_t, 8>>(word), value) > 0;
   };
   return std::ranges::count(words.first(8), value) > 0 || std::ranges::any_of(words, points_there);
 }
@@ -56,7 +56,7 @@ HeapGauge::HeapGauge(v8::Isolate* isolate, segment::Segment& segment) : isolate_
   v8::HeapStatistics first{};
   v8::get_heap_statistics(isolate, &first);
   std::vector<std::uintptr_t> words(10 << 10U);
-  read_own_memory(reinterpret_cast<std::uintptr_t>(isolate), words.data(), words.size() * sizeof words[0]);
+  read_memory(reinterpret_cast<std::uintptr_t>(isolate), words.data(), words.size() * sizeof words[0]);
   young_limit_ = young_limit_among(words, first.limit);
   read();
 

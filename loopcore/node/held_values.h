@@ -3,8 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "loopcore/node/heap_objects.h"
-#include "loopcore/node/v8_api.h"
+#include "loopcore/node/handles.h"
 
 namespace loopcore::node {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "loopcore/node/stack_walk.h"
+#include "loopcore/heap/stack_walk.h"
 
 namespace loopcore::node {
 namespace {

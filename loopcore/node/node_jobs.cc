@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "loopcore/probe/own_memory.h"
+#include "loopcore/proc/memory.h"
 #include "loopcore/terms/package.h"
 
 namespace loopcore::node {
@@ -49,13 +49,13 @@ constexpr std::array<std::pair<std::string_view, const char*>, 16> kClasses{{
 
 template <class Value>
 Value checked(const Value& field) {
-  return read_own<Value>(reinterpret_cast<std::uintptr_t>(&field));
+  return read_at<Value>(reinterpret_cast<std::uintptr_t>(&field));
 }
 
 /// Empty unless it is a short word.
 std::string word_at(const char* address) {
   std::array<char, 48> text{};
-  read_own_memory(reinterpret_cast<std::uintptr_t>(address), text.data(), text.size());
+  read_memory(reinterpret_cast<std::uintptr_t>(address), text.data(), text.size());
   auto* const end = std::ranges::find_if(text, [](char letter) { return letter <= ' ' || letter > '~'; });
   return end != text.end() && *end == '\0' ? text.data() : "";
 }

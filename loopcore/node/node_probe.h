@@ -58,7 +58,7 @@ class NodeProbe final : private CallbackNamer, private SleepObserver {
   LoopProbe& loop_probe() { return probe_; }
   [[nodiscard]] bool has_scheduler_hooks() const { return held_.has_value(); }
 
-  /// Called by `landmark`; see HeapReader::calibrate.
+  /// Called by `landmark`; see calibrate_heap.
   void start_sampling(napi_value landmark);
   /// Follows that, and samples are taken from then on. See ScriptSampler.
   void try_promises(napi_value trial);

@@ -1,9 +1,5 @@
 #include "loopcore/node/script_sampler.h"
 
-#include <sys/syscall.h>
-
-#include <algorithm>
-#include <array>
 #include <utility>
 
 namespace loopcore::node {
@@ -36,9 +32,7 @@ class ScriptSampler::Frames final : public HostFrames {
     const auto may_have_run = [&](Tagged shared) {
       return frames.empty() || shared_->namer.value().was_inlined(shared);
     };
-    const bool is_certain =
-        std::ranges::none_of(std::span(request_.suspects).first(request_.suspect_count), may_have_run);
-    shared_->send(outbox, header, frames, is_certain ? request_.text() : segment::RequestText{});
+    shared_->send(outbox, header, frames, request_.text(may_have_run));
   }
 
  private:
@@ -79,36 +73,21 @@ void ScriptSampler::start(napi_value landmark) {
   const std::string script = whole_text_of(env_, v8::script_origin(landmark).resource_name(isolate_));
   // Under any other name, a bundler has put the program into the same file.
   if (script.ends_with("/attach.cjs")) shared_->own_script.assign_tail(script);
-  report_check(segment_, segment::kUnknownDebugger, &v8::wait_for_debugger == nullptr);
-  shared_->heap = HeapReader::calibrate(isolate_, landmark, "landmark");
-  if (const auto positions = heap() != nullptr ? calibrate_positions() : std::nullopt) {
+  read_own_layout();
+  report_check(segment_, segment::kUnknownDebugger, v8::wait_for_debugger == 0);
+  shared_->heap = calibrate_heap(isolate_, landmark);
+  if (const auto positions = heap() != nullptr ? calibrate_positions(*heap(), shared_->code) : std::nullopt) {
     shared_->namer.emplace(*heap(), shared_->code, *positions, shared_->source_maps, shared_->gc_epoch);
     return;
   }
-  const bool can_read = read_own<void*>(reinterpret_cast<std::uintptr_t>(&isolate_)) == isolate_;
+  const bool can_read = read_at<void*>(reinterpret_cast<std::uintptr_t>(&isolate_)) == isolate_;
   report_check(segment_, can_read ? segment::kUnknownHeap : segment::kUnreadableMemory, true);
 }
 
 void ScriptSampler::try_promises(napi_value trial) {
   if (!can_read_frames()) return;
-  if (HeapView::is_possible()) {
-    known_.emplace();
-    const auto part = [&](const char* name) { return property(env_, trial, name); };
-    const std::array parts{part("promise"), part("waiter"), part("result"), part("absent")};
-    known_->promises = PromiseChains::calibrate(isolate_, *heap(), tagged(parts[0]), tagged(parts[1]), tagged(parts[2]),
-                                                tagged(parts[3]));
-  }
+  if (HeapView::is_possible()) known_.emplace().promises = calibrate_promises(env_, isolate_, *heap(), trial);
   report_check(segment_, segment::kUnknownPromises, !known_ || !known_->promises);
-}
-
-/// The landmark's frame is at its call of the addon.
-std::optional<CodePositions> ScriptSampler::calibrate_positions() {
-  WalkedStack stack;
-  stack.walk(no_registers, *heap(), shared_->code);
-  const Script script(heap()->script_of(stack.frames[0].shared));
-  return CodePositions::calibrate(*heap(), shared_->code, stack.frames[0], [&script](std::int64_t offset) {
-    return script.call_at(offset).value_or(Script::Call{}).name == "startSampling";
-  });
 }
 
 void ScriptSampler::check_request_handover() {
@@ -122,14 +101,5 @@ void ScriptSampler::check_request_handover() {
 }
 
 std::unique_ptr<HostFrames> ScriptSampler::new_frames() { return std::make_unique<Frames>(*this); }
-
-bool ScriptSampler::is_in_debugger(const Sleep& sleep) const {
-  const auto words = read_own<std::array<std::uintptr_t, 64>>(sleep.stack_pointer);
-  const auto wait = reinterpret_cast<std::uintptr_t>(&v8::wait_for_debugger);
-  const auto returns_there = [wait](std::uintptr_t word) {
-    return word > wait && word < wait + v8::kWaitForDebuggerSize;
-  };
-  return wait != 0 && sleep.system_call == SYS_futex && std::ranges::any_of(words, returns_there);
-}
 
 }  // namespace loopcore::node

@@ -4,9 +4,10 @@
 #include <memory>
 #include <optional>
 
-#include "loopcore/node/frame_namer.h"
+#include "loopcore/heap/frame_namer.h"
+#include "loopcore/heap/request_search.h"
+#include "loopcore/node/calibration.h"
 #include "loopcore/node/interrupts.h"
-#include "loopcore/node/request_search.h"
 #include "loopcore/probe/stack_source.h"
 
 namespace loopcore::node {
@@ -23,7 +24,7 @@ class ScriptSampler final : public StackSource {
 
   // On the loop's thread.
   void start(napi_value landmark);
-  /// After start(). `trial` has what PromiseChains::calibrate takes. Without this, no request is named.
+  /// After start(). Without this, no request is named.
   void try_promises(napi_value trial);
   /// Null if V8's heap cannot be read.
   [[nodiscard]] const HeapReader* heap() const { return shared_->heap ? &*shared_->heap : nullptr; }
@@ -39,13 +40,13 @@ class ScriptSampler final : public StackSource {
     interrupts_.request(stack_for, stack_for != nullptr && can_read_frames() ? new_frames() : nullptr, outbox);
   }
   bool collect() override { return interrupts_.collect(); }
-  [[nodiscard]] bool is_in_debugger(const Sleep& sleep) const override;
+  [[nodiscard]] bool is_in_debugger(const Sleep& sleep) const override { return v8::is_in_debugger(sleep); }
 
  private:
   class Frames;
   /// What samples use, which may outlive the sampler.
   struct Shared : ScriptStackSender {
-    explicit Shared(v8::Isolate* isolate) : code(isolate) {}
+    explicit Shared(v8::Isolate* isolate) : code(find_code(isolate)) {}
 
     CodeRanges code;
     std::optional<HeapReader> heap;
@@ -55,8 +56,6 @@ class ScriptSampler final : public StackSource {
     std::optional<FrameNamer> namer;  ///< Of the helper thread, like the next.
     std::uint32_t named_after_gcs = 0;
   };
-
-  std::optional<CodePositions> calibrate_positions();
 
   napi_env env_;
   v8::Isolate* isolate_;

@@ -1,9 +1,28 @@
 #include "loopcore/node/script_stack.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <memory>
 
+#include "loopcore/probe/helper_file.h"
+
 namespace loopcore::node {
+namespace {
+
+void send_map(const Outbox& outbox, const SourceMaps::Place& place) {
+  if (!place.path.empty()) {
+    send_file(place.path,
+              [outbox, message = place.message](int file) { return file >= 0 && outbox.send(message, file); });
+    return;
+  }
+  const HelperFile file([] { return memfd_create("source-map", MFD_CLOEXEC); });
+  const std::string& url = place.data_url;
+  if (write(file.get(), url.data(), url.size()) == static_cast<ssize_t>(url.size()))
+    outbox.send(place.message, file.get());
+}
+
+}  // namespace
 
 void ScriptStackSender::send(const Outbox& outbox, const segment::SampleHeader& header,
                              std::span<const segment::ScriptFrame> frames, const segment::RequestText& request) {
@@ -17,7 +36,7 @@ void ScriptStackSender::send(const Outbox& outbox, const segment::SampleHeader& 
   frames = frames.first(std::min(frames.size(), stack->frames.size()));
   const segment::ScriptFrame* end = std::ranges::remove_copy_if(frames, stack->frames.data(), is_own).out;
   stack->request = request;
-  source_maps.send_new(outbox);
+  for (const SourceMaps::Place& place : source_maps.take_new()) send_map(outbox, place);
   outbox.send(*stack, -1, end);
 }
 

@@ -2,7 +2,8 @@
 
 #include <span>
 
-#include "loopcore/node/source_maps.h"
+#include "loopcore/heap/source_maps.h"
+#include "loopcore/probe/stack_source.h"
 
 namespace loopcore::node {
 

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "loopcore/heap/v8_layout.h"
 #include "loopcore/node/node_api.h"
 
 namespace loopcore::v8 {
@@ -79,40 +80,6 @@ void get_code_range(Isolate*, std::uintptr_t* start, std::size_t* size) asm("_ZN
 void get_builtins_range(Isolate*, std::uintptr_t* start,
                         std::size_t* size) asm("_ZN2v87Isolate20GetEmbeddedCodeRangeEPPKvPm");
 
-// What V8 tells debuggers of its objects. Not every version has each of them.
-__attribute__((weak)) extern const int bytecode_type asm("v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE");
-__attribute__((weak)) extern const int bytecode_header asm("v8dbg_class_BytecodeArray__data__uintptr_t");
-__attribute__((weak)) extern const int code_type asm("v8dbg_type_Code__CODE_TYPE");
-__attribute__((weak)) extern const int code_header asm("v8dbg_class_Code__instruction_start__uintptr_t");
-__attribute__((weak)) extern const int code_wrapper asm("v8dbg_class_Code__wrapper__Tagged_CodeWrapper_");
-__attribute__((weak)) extern const int instructions_type asm("v8dbg_type_InstructionStream__INSTRUCTION_STREAM_TYPE");
-__attribute__((weak)) extern const int instructions_header asm(
-    "v8dbg_class_InstructionStream__instruction_start__uintptr_t");
-__attribute__((weak)) extern const int literals_index asm("v8dbg_DeoptimizationDataLiteralArrayIndex");
-__attribute__((weak)) extern const int inlined_calls_index asm("v8dbg_DeoptimizationDataInliningPositionsIndex");
-
-__attribute__((weak)) extern const int object_type asm("v8dbg_type_JSObject__JS_OBJECT_TYPE");
-__attribute__((weak)) extern const int array_type asm("v8dbg_type_JSArray__JS_ARRAY_TYPE");
-__attribute__((weak)) extern const int map_type asm("v8dbg_type_JSMap__JS_MAP_TYPE");
-__attribute__((weak)) extern const int regexp_type asm("v8dbg_type_JSRegExp__JS_REG_EXP_TYPE");
-__attribute__((weak)) extern const int promise_type asm("v8dbg_type_JSPromise__JS_PROMISE_TYPE");
-__attribute__((weak)) extern const int capability_type asm("v8dbg_type_PromiseCapability__PROMISE_CAPABILITY_TYPE");
-__attribute__((weak)) extern const int reaction_type asm("v8dbg_type_PromiseReaction__PROMISE_REACTION_TYPE");
-__attribute__((weak)) extern const int async_generator_type asm(
-    "v8dbg_type_JSAsyncGeneratorObject__JS_ASYNC_GENERATOR_OBJECT_TYPE");
-__attribute__((weak)) extern const int context_cell_type asm("v8dbg_type_ContextCell__CONTEXT_CELL_TYPE");
-__attribute__((weak)) extern const int first_context_type asm("v8dbg_FirstContextType");
-__attribute__((weak)) extern const int last_context_type asm("v8dbg_LastContextType");
-__attribute__((weak)) extern const int function_to_context asm("v8dbg_class_JSFunction__context__Context");
-__attribute__((weak)) extern const int descriptors_header asm("v8dbg_class_DescriptorArray__header_size__uintptr_t");
-// These are the same in all.
-inline constexpr int kSymbolType = 128;
-inline constexpr int kOddballType = 131;
-inline constexpr int kFulfillTaskType = 132;
-inline constexpr int kRejectTaskType = 133;
-inline constexpr int kCallbackTaskType = 135;
-inline constexpr int kFollowTaskType = 136;
-
 inline constexpr int kInterned = 1;
 napi_value new_string(Isolate*, const char* text, int kind,
                       int length) asm("_ZN2v86String11NewFromUtf8EPNS_7IsolateEPKcNS_13NewStringTypeEi");
@@ -139,10 +106,6 @@ __attribute__((weak)) std::uintptr_t* globalize_slot(Isolate*, napi_value) asm(
 __attribute__((weak)) std::uintptr_t* globalize_word(Isolate*, std::uintptr_t) asm(
     "_ZN2v812api_internal18GlobalizeReferenceEPNS_8internal7IsolateEm");
 void dispose_global(std::uintptr_t* slot) asm("_ZN2v812api_internal13DisposeGlobalEPm");
-
-/// Node waits in this short function while the inspector has it paused. It has this size or a little more.
-__attribute__((weak)) void wait_for_debugger() asm("_ZN4node9inspector19MainThreadInterface20WaitForFrontendEventEv");
-inline constexpr std::uintptr_t kWaitForDebuggerSize = 125;
 
 /// Larger than v8::ScriptOrigin on any version.
 struct ScriptOrigin {

@@ -12,7 +12,7 @@
 
 #include "loopcore/probe/attach_error.h"
 #include "loopcore/probe/helper_file.h"
-#include "loopcore/probe/own_memory.h"
+#include "loopcore/proc/memory.h"
 
 namespace loopcore {
 namespace {
@@ -105,7 +105,7 @@ void AgentLink::set_stack_source(Publication& publication, StackSource* source) 
   publication.sampler.set_source(source);
 }
 
-AgentLink::AgentLink(const ProcessDescription& process) : hello_(hello_of(process)) { own_pid = getpid(); }
+AgentLink::AgentLink(const ProcessDescription& process) : hello_(hello_of(process)) { memory_owner = getpid(); }
 
 /// The child has no helper thread, and is another process to the agent. A loop attached from now on starts a new link.
 void AgentLink::forget_in_child() {
@@ -117,7 +117,7 @@ void AgentLink::forget_in_child() {
     }
     HelperFile::close_all_in_child();
     link = nullptr;
-    own_pid = 0;
+    memory_owner = 0;
   }
   link_mutex.unlock();
 }

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "loopcore/probe/elf_module.h"
-#include "loopcore/probe/own_memory.h"
+#include "loopcore/proc/memory.h"
 
 namespace loopcore {
 namespace {
@@ -67,9 +67,9 @@ std::vector<Extent> loaded_addons() {
   std::vector<Extent> addons;
   const link_map* next = program_module;
   for (int count = 0; next != nullptr && count < kMostModules; ++count) {
-    const auto module = read_own<link_map>(reinterpret_cast<std::uintptr_t>(next));
+    const auto module = read_at<link_map>(reinterpret_cast<std::uintptr_t>(next));
     std::array<char, 1024> name{};
-    read_own_memory(reinterpret_cast<std::uintptr_t>(module.l_name), name.data(), name.size() - 1);
+    read_memory(reinterpret_cast<std::uintptr_t>(module.l_name), name.data(), name.size() - 1);
     const std::string_view path = name.data();
     // The dynamic section follows the code.
     if (path.ends_with(".node") && !path.ends_with("/loopscope.node"))

@@ -5,18 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "loopcore/proc/memory.h"
+
 namespace loopcore {
 
-/// Where a program or a library is loaded.
-struct Extent {
-  std::uintptr_t start = 0;
-  std::uintptr_t end = 0;
-
-  [[nodiscard]] bool holds(std::uintptr_t address) const { return address >= start && address < end; }
-  [[nodiscard]] bool holds(const void* address) const { return holds(reinterpret_cast<std::uintptr_t>(address)); }
-};
-
-/// Of the one that holds the address.
+/// Of the program or library that holds the address.
 Extent extent_of_module(const void* address);
 
 /// Either part may be empty.

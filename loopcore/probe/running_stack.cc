@@ -144,10 +144,9 @@ bool RunningStack::ask(pid_t thread, segment::Segment& segment, std::shared_ptr<
   event.sigev_signo = kSignal;
   event.sigev_value.sival_int = static_cast<int>(slot - slots.begin());
   platform::set_thread(event, thread);
-  // The kernel's name for a thread's CPU clock. pthread_getcpuclockid would need the thread to be still alive.
   // Of its two kinds, the one that counts ticks gives every tick the same chance, however short the callback it falls
   // in.
-  const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3U | (is_periodic ? 4U : 6U));
+  const clockid_t clock = platform::cpu_clock(thread, !is_periodic);
   if (slot == slots.end() || timer_create(clock, &event, &slot->timer) != 0) return false;
   copy_ = std::move(copy);
   slot_ = static_cast<std::size_t>(slot - slots.begin());

@@ -5,7 +5,7 @@
 
 #include "loopcore/probe/loaded_modules.h"
 #include "loopcore/probe/module_files.h"
-#include "loopcore/probe/own_memory.h"
+#include "loopcore/proc/memory.h"
 
 namespace loopcore {
 namespace {
@@ -26,18 +26,20 @@ std::size_t words_to_addon(std::uint64_t pc, std::span<const std::uint64_t> word
 }  // namespace
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
-StackCopy::StackCopy(std::unique_ptr<HostFrames> frames, const RequestSource* source)
-    : host(std::move(frames)), requests(source) {
+StackCopy::StackCopy(pid_t thread, std::unique_ptr<HostFrames> frames, const RequestSource* source)
+    : cpu_clock(platform::cpu_clock(thread)), host(std::move(frames)), requests(source) {
   std::memset(static_cast<void*>(&native), 0, offsetof(segment::NativeStack, bytes));
 }
 
 void StackCopy::take() {
   const std::uintptr_t top = native.registers[platform::kStackPointer];
+  if (timespec used{}; clock_gettime(cpu_clock, &used) == 0)
+    native.header.on_cpu = std::chrono::seconds{used.tv_sec} + Nanos{used.tv_nsec};
   has_host_frames = host && host->read(native);
   if (requests != nullptr) requests->read(native.request);
   std::size_t wanted = native.bytes.size();
   if (has_host_frames) wanted = host->native_until() - top <= wanted ? host->native_until() - top : 0;
-  size = top != 0 && wanted > 0 ? read_own_memory(top, native.bytes.data(), wanted) : 0;
+  size = top != 0 && wanted > 0 ? read_memory(top, native.bytes.data(), wanted) : 0;
 }
 
 void StackCopy::send(const Outbox& outbox) {

@@ -1,10 +1,8 @@
 #include "loopcore/probe/stack_sampler.h"
 
 #include <fcntl.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <memory>
 #include <string>
 #include <utility>
@@ -15,20 +13,12 @@ namespace {
 using namespace std::chrono_literals;
 using segment::MessageKind;
 using segment::SampleHeader;
-using terms::Wait;
 
 /// A signal can come no more often than the kernel's tick, and this is the usual one.
 constexpr Nanos kLookEvery = 4ms;
 constexpr Nanos kFollowFor = 30ms;
 /// A thread that has not used the CPU for this long has gone to sleep, and may do anything with the signal by then.
 constexpr Nanos kWaitForSignal = 100ms;
-
-Wait wait_of(const Sleep& sleep, bool is_in_gc) {
-  constexpr std::array<std::int64_t, 7> kForMemory{-1,           SYS_mmap,    SYS_munmap, SYS_mremap,
-                                                   SYS_mprotect, SYS_madvise, SYS_brk};
-  if (std::ranges::count(kForMemory, sleep.system_call) > 0) return Wait::kPage;
-  return is_in_gc ? Wait::kCollector : Wait::kCall;
-}
 
 bool is_starting(const segment::Segment& segment) {
   return segment.progress.phase == static_cast<std::uint64_t>(segment::Phase::kStartup);
@@ -47,23 +37,6 @@ void StackSampler::open_system_call_file() {
   const std::string path = "/proc/self/task/" + std::to_string(thread_) + "/syscall";
   system_call_file_.reset(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
   report_check(segment_, segment::kNoProc, system_call_file_.get() < 0);
-}
-
-/// The file says "running", or: the call's number, its six arguments, the stack pointer and the pc. In a page fault the
-/// number is -1 and there are no arguments.
-std::optional<Sleep> StackSampler::read_sleep() {
-  std::array<char, 256> text{};
-  if (pread(system_call_file_.get(), text.data(), text.size() - 1, 0) <= 0) return std::nullopt;
-  char* rest = nullptr;
-  Sleep sleep{std::strtoll(text.data(), &rest, 10), 0, 0};
-  if (rest == text.data()) return std::nullopt;
-  sleep.first_argument = std::strtoull(rest, nullptr, 16);
-  while (*rest == ' ') {
-    const char* before = rest;
-    sleep.stack_pointer = std::exchange(sleep.pc, std::strtoull(rest, &rest, 16));
-    if (rest == before) return std::nullopt;
-  }
-  return sleep;
 }
 
 void StackSampler::serve(const Outbox& outbox, bool follows) {
@@ -96,7 +69,7 @@ void StackSampler::profile(const Outbox& outbox, bool looks_for_sleep) {
   auto header = looks_for_sleep ? sample_header(segment_, MessageKind::kNativeStack) : std::nullopt;
   const std::optional<Sleep> sleep = header ? read_sleep() : std::nullopt;
   if (!header || !sleep || (source_ != nullptr && source_->is_in_debugger(*sleep))) return;
-  header->wait = wait_of(*sleep, segment_.progress.gc_since.load() != Instant{});
+  header->wait = sleep->wait(segment_.progress.gc_since.load() != Instant{});
   header->is_periodic = 1;
   sample_from_outside(outbox, *header, sleep);
 }
@@ -123,11 +96,11 @@ void StackSampler::look(const Outbox& outbox, SampleHeader header) {
   const Nanos age = header.at - header.iteration_since;
   header.weight = std::min({header.at - std::exchange(last_look_, header.at), age, std::max<Nanos>(30ms, age / 50)});
   const std::optional<Sleep> sleep = read_sleep();
-  if (sleep) header.wait = wait_of(*sleep, segment_.progress.gc_since.load() != Instant{});
+  if (sleep) header.wait = sleep->wait(segment_.progress.gc_since.load() != Instant{});
   const bool is_in_debugger = sleep && source_ != nullptr && source_->is_in_debugger(*sleep);
   if (header.requests > 0) {
     outbox.send(segment::SampleReply{header, sleep ? sleep->system_call : -1, is_in_debugger ? 1U : 0U,
-                                     sleep && sleep->first_argument <= STDERR_FILENO ? sleep->first_argument : 0});
+                                     sleep ? sleep->stream() : 0});
   }
   if (is_in_debugger) return;
 
@@ -216,8 +189,8 @@ std::unique_ptr<StackCopy> StackSampler::copy_own_stack() const {
 }
 
 std::unique_ptr<StackCopy> StackSampler::new_copy() const {
-  return std::make_unique<StackCopy>(source_ != nullptr && source_->can_read_frames() ? source_->new_frames() : nullptr,
-                                     requests_);
+  return std::make_unique<StackCopy>(
+      thread_, source_ != nullptr && source_->can_read_frames() ? source_->new_frames() : nullptr, requests_);
 }
 
 /// A native stack makes the agent load the host's symbols, which is slow. A moment between two callbacks is not worth

@@ -33,7 +33,7 @@ class StackSampler {
 
  private:
   void open_system_call_file();
-  std::optional<Sleep> read_sleep();
+  std::optional<Sleep> read_sleep() { return Sleep::read(system_call_file_.get()); }
   void look(const Outbox& outbox, segment::SampleHeader header);
   void sample_running(const Outbox& outbox, const segment::SampleHeader& header);
   bool sample_from_outside(const Outbox& outbox, const segment::SampleHeader& header,

@@ -7,20 +7,11 @@
 #include <optional>
 
 #include "loopcore/probe/outbox.h"
+#include "loopcore/proc/sleep.h"
 #include "loopcore/segment/layout.h"
 #include "loopcore/segment/samples.h"
 
 namespace loopcore {
-
-/// Where a thread sleeps, as the kernel tells it without disturbing the thread.
-struct Sleep {
-  std::int64_t system_call;
-  std::uintptr_t stack_pointer;
-  std::uintptr_t pc;
-  std::uint64_t first_argument = 0;
-
-  bool operator==(const Sleep&) const = default;
-};
 
 /// Describes a sample that is taken now. Empty unless the loop is busy. It is safe in a signal handler.
 inline std::optional<segment::SampleHeader> sample_header(const segment::Segment& segment, segment::MessageKind kind) {

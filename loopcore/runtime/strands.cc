@@ -1,13 +1,13 @@
 #include "loopcore/runtime/strands.h"
 
-#include "loopcore/probe/own_memory.h"
+#include "loopcore/proc/memory.h"
 
 namespace loopcore::detail {
 namespace {
 
 template <class Value>
 Value read_at(const void* address) {
-  return read_own<Value>(reinterpret_cast<std::uintptr_t>(address));
+  return read_at<Value>(reinterpret_cast<std::uintptr_t>(address));
 }
 
 }  // namespace

@@ -54,10 +54,10 @@ inline bool is_trusted_agent(int socket) {
   return stat(kSystemFolder, &folder) == 0 && folder.st_uid == peer.uid;
 }
 
-/// How far this process's time namespace shifts CLOCK_MONOTONIC.
-inline Nanos clock_offset() {
+/// How far a process's time namespace shifts CLOCK_MONOTONIC.
+inline Nanos clock_offset(const char* path = "/proc/self/timens_offsets") {
   std::array<char, 128> text{};
-  const Descriptor offsets(open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC));
+  const Descriptor offsets(open(path, O_RDONLY | O_CLOEXEC));
   constexpr std::string_view kLabel = "monotonic";
   if (read(offsets.get(), text.data(), text.size() - 1) <= 0 || !std::string_view(text.data()).starts_with(kLabel))
     return {};

@@ -32,7 +32,7 @@
 namespace loopcore::segment {
 
 inline constexpr std::uint64_t kMagic = 0x706f6373706f6f6c;  // "loopscop"
-inline constexpr std::uint32_t kVersion = 6;
+inline constexpr std::uint32_t kVersion = 7;
 
 struct Identity {
   std::uint64_t magic;

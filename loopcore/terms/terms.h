@@ -72,6 +72,7 @@ enum Ability : std::uint32_t {
   kThreadPoolJobs = 1U << 4U,
   kGcPauses = 1U << 5U,    ///< And the heap's sizes.
   kQueueWaits = 1U << 6U,  ///< Of kImmediates, kNextTick and kMicrotasks.
+  kIsOutside = 1U << 7U,   ///< There is no probe, and `diagnose` is looking.
 };
 
 /// What a self-test has found that the probe cannot do here.
