@@ -26,6 +26,9 @@ loopscope_folder(symbols USES detached LIBRARIES CURL::libcurl PkgConfig::absl P
 loopscope_folder(profile USES core)
 loopscope_folder(diagnosis USES profile LIBRARIES PkgConfig::absl)
 loopscope_folder(fleet USES diagnosis ingest symbols)
+loopscope_folder(outside USES diagnosis ingest symbols LIBRARIES loopcore_heap)
+target_include_directories(loopscope_outside SYSTEM PRIVATE ${libuv_INCLUDE_DIRS})
+set_target_properties(loopscope_outside PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 loopscope_folder(store USES profile phrases proto_store LIBRARIES SQLiteCpp SQLite::SQLite3)
 loopscope_folder(api USES proto_grpc store LIBRARIES ${GRPC_REFLECTION})
 loopscope_folder(daemon USES api fleet otlp pprof prometheus store LIBRARIES spdlog::spdlog)
@@ -40,12 +43,13 @@ add_library(loopscope_exec STATIC cli/commands.cc cli/exec_command.cc cli/find_a
 target_link_libraries(loopscope_exec PUBLIC loopscope_launch PRIVATE fmt::fmt-header-only)
 
 add_executable(loopscope_whole
-  cli/agent_command.cc cli/incidents_command.cc cli/install_probe_command.cc cli/main.cc cli/output_file.cc
+  cli/agent_command.cc cli/ask_agent.cc cli/diagnose_command.cc cli/gate.cc
+  cli/incidents_command.cc cli/install_probe_command.cc cli/main.cc cli/output_file.cc
   cli/profile_command.cc cli/record_command.cc cli/run_command.cc cli/run_findings.cc cli/show_command.cc
   cli/status_command.cc cli/stored_profile.cc cli/tail_command.cc cli/timed_stream.cc cli/top/terminal.cc cli/top/top_command.cc
   cli/top/top_screen.cc)
 target_link_libraries(loopscope_whole PRIVATE loopscope_daemon loopscope_exec loopscope_settings loopscope_html
-  loopscope_json loopscope_perfetto loopscope_pprof loopscope_text CLI11::CLI11 PkgConfig::ncurses)
+  loopscope_json loopscope_outside loopscope_perfetto loopscope_pprof loopscope_text CLI11::CLI11 PkgConfig::ncurses)
 set_target_properties(loopscope_whole PROPERTIES
   OUTPUT_NAME loopscope RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 # Parsing a command line need not be quick, and CLI11 is slow to optimize.

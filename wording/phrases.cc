@@ -99,7 +99,8 @@ std::string heap_phrase(const v1::Heap& heap) {
 std::string runtime_phrase(const v1::Loop& loop) {
   const std::string runtime =
       loop.runtime_version().empty() ? "" : loop.runtime() + " " + loop.runtime_version() + ", ";
-  return printable(fmt::format("pid {}, {}libuv {}", loop.pid(), runtime, loop.libuv_version()));
+  return printable(fmt::format("pid {}, {}libuv{}{}", loop.pid(), runtime, loop.libuv_version().empty() ? "" : " ",
+                               loop.libuv_version()));
 }
 
 std::string timer_sentence(const v1::Timer& timer) {

@@ -15,6 +15,11 @@ void add_gaps(const LoopSnapshot& snapshot, v1::Loop& loop) {
   constexpr const char* kNeedsHeap = "exact lines, stacks during native calls, and requests";
   const bool is_node = identity.process.runtime == "node";
 
+  if (identity.can(kIsOutside)) {
+    add(failed(kUnknownHeap), "JavaScript stacks", "this build of V8 is unknown", "Use a newer loopscope.");
+    return add(true, "phases, timers, queues, the thread pool and the heap", "it has no probe",
+               "Start it with `loopscope exec` or `loopscope run`.");
+  }
   add(!identity.can(kPhaseTimes), "phases, callbacks, handles and the thread pool",
       "the probe does not know libuv " + identity.process.libuv_version,
       "Use libuv 1.44.2 to 1.52, or a newer loopscope.");

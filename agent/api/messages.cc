@@ -206,6 +206,7 @@ v1::Incident to_message(const Incident& incident) {
   message.set_cause(name_of(incident.cause));
   message.set_summary(incident.summary);
   message.set_advice(incident.advice);
+  message.set_has_own_work(!incident.own_blocks.empty());
   *message.mutable_evidence() = evidence_of(incident);
   if (incident.state == Outcome::kProcessDied) *message.mutable_ending() = ending_of(incident);
   if (incident.timeline) *message.mutable_timeline() = to_message(*incident.timeline);

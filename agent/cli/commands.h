@@ -17,6 +17,7 @@ namespace loopscope {
 
 inline constexpr int kFailure = 1;
 inline constexpr int kBadUsage = 2;
+inline constexpr int kOwnCodeBlocked = 3;
 
 /// A wrong command line, of a kind that only its command can tell.
 struct BadUsage : std::runtime_error {
@@ -52,6 +53,7 @@ struct RunOptions {
   std::filesystem::path html_file;
   std::vector<Address> metrics_addresses;
   DiagnosisOptions diagnosis;
+  std::vector<std::string> allowed;
 };
 int run_command(const RunOptions& options);
 
@@ -133,6 +135,16 @@ struct IncidentsOptions {
   bool json = false;
 };
 int incidents_command(const IncidentsOptions& options);
+
+struct DiagnoseOptions {
+  std::optional<pid_t> pid;
+  std::filesystem::path folder;
+  Nanos length = 2s;
+  Nanos stall_threshold = kDefaultStallThreshold;
+  std::filesystem::path html_file;
+  bool json = false;
+};
+int diagnose_command(const DiagnoseOptions& options);
 
 struct ShowOptions {
   StoreSource source;

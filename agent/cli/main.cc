@@ -82,9 +82,21 @@ void add_duration(CLI::App& command, const std::string& flag, const std::string&
   });
 }
 
+/// They are joined by commas, or the flag is repeated.
+void add_names(CLI::App& command, const char* flag, const char* help, std::vector<std::string>& names) {
+  add_setting(command, flag, "NAMES", help, [&names](const std::string& text) {
+    names = CLI::detail::split(CLI::detail::find_and_replace(text, "\n", ","), ',');
+    for (std::string& name : names) CLI::detail::trim(name);
+    std::erase(names, "");
+  })->multi_option_policy(CLI::MultiOptionPolicy::Join);
+}
+
+void add_stall_threshold(CLI::App& command, Nanos& threshold) {
+  add_duration(command, "--stall-threshold", "Busy this long without polling is a stall [100ms]", threshold);
+}
+
 void add_diagnosis(CLI::App& command, const std::string& state_fallback, DiagnosisOptions& options) {
-  add_duration(command, "--stall-threshold", "Busy this long without polling is a stall [100ms]",
-               options.stall_threshold);
+  add_stall_threshold(command, options.stall_threshold);
   add_duration(command, "--sample-after", "Take stacks once an iteration is this long [10ms]", options.sample_after);
   add_state_folder(command, state_fallback, options.state_folder);
   add_duration(command, "--retain", "Forget incidents and the profile after this long [30d]", options.retention.age);
@@ -92,15 +104,9 @@ void add_diagnosis(CLI::App& command, const std::string& state_fallback, Diagnos
               [&options](const std::string& text) { options.retention.bytes = parse_size(text); });
   add_setting(command, "--retain-profile-size", "SIZE", "Keep the profile under this size [48MB]",
               [&options](const std::string& text) { options.retention.profile_bytes = parse_size(text); });
-  const auto add_names = [&command](const char* flag, const char* help, std::vector<std::string>& names) {
-    add_setting(command, flag, "NAMES", help, [&names](const std::string& text) {
-      names = CLI::detail::split(text, ',');
-      for (std::string& name : names) CLI::detail::trim(name);
-      std::erase(names, "");
-    });
-  };
-  add_names("--include", "Watch only these services, as in shop,api-* [all but launchers]", options.services.only);
-  add_names("--exclude", "Leave out these services [none]", options.services.excluded);
+  add_names(command, "--include", "Watch only these services, as in shop,api-* [all but launchers]",
+            options.services.only);
+  add_names(command, "--exclude", "Leave out these services [none]", options.services.excluded);
   add_flag(command, "--no-profile", "Sample only long iterations, and keep no profile", options.skips_profile);
   add_text(command, "--pyroscope-url", "URL", "Push the profile to this Pyroscope [none]", options.pyroscope_url);
   add_text(command, "--pyroscope-headers", "PAIRS", "With these headers, as key=value,key=value",
@@ -169,6 +175,9 @@ int run_command_line(std::vector<std::string> words) {
   add_text(run_app, "--html", "FILE", "Also write a visual report to this file", run.html_file);
   add_text(run_app, "--json", "FILE", "Also write the report to this file, as JSON", run.json_file);
   run_app.get_option("--json")->envname("LOOPSCOPE_JSON_FILE");
+  add_flag(run_app, "--fail-on-stall", "Exit with 3 if the program's own code blocks a loop",
+           run.diagnosis.fails_on_stall);
+  add_names(run_app, "--allow", "With that, accept these functions or files, as in hashSync,test/seed.js", run.allowed);
   add_diagnosis(run_app, "none", run.diagnosis);
   add_metrics_addresses(run_app, "none", run.metrics_addresses);
   add_program(run_app, run.command);
@@ -197,6 +206,17 @@ int run_command_line(std::vector<std::string> words) {
                                    "loopscope exec -- node app.js", exec_command, exec);
   add_folder(exec_app, exec.folder);
   add_program(exec_app, exec.command);
+
+  DiagnoseOptions diagnose;
+  CLI::App& diagnose_app = add_command("diagnose", "Say why a running process is stuck, with no probe and no restart",
+                                       "loopscope diagnose 4021", diagnose_command, diagnose);
+  diagnose_app.add_option("PID", diagnose.pid, "With none, list the candidates")
+      ->check(CLI::Range(1, INT_MAX).description(""));
+  add_duration(diagnose_app, "--for", "Look for this long [2s]", diagnose.length);
+  add_stall_threshold(diagnose_app, diagnose.stall_threshold);
+  add_folder(diagnose_app, diagnose.folder);
+  add_text(diagnose_app, "--html", "FILE", "Also write a visual report to this file", diagnose.html_file);
+  add_flag(diagnose_app, "--json", "Print JSON, as `run --json` writes it", diagnose.json);
 
   StatusOptions status;
   CLI::App& status_app = add_command("status", "Check the set-up, and say how to fix what is wrong", "loopscope status",
@@ -274,12 +294,14 @@ int run_command_line(std::vector<std::string> words) {
   // Set last, or each command would inherit it.
   app.footer(
       "Examples:\n"
+      "  loopscope diagnose 4021                            Explain a process that is stuck now\n"
       "  loopscope run --html report.html -- node app.js    Explain one run\n"
       "  loopscope agent &                                  Or keep watching:\n"
       "  loopscope exec -- node app.js &\n"
       "  loopscope top\n\n"
       "`loopscope COMMAND --help` has each command's options.\n"
-      "Exit status: 0 success, 1 failure, 2 a wrong command line. run and exec exit as the program does.");
+      "Exit status: 0 success, 1 failure, 2 a wrong command line, 3 a stall under --fail-on-stall.\n"
+      "Otherwise run and exec exit as the program does.");
 
   try {
     std::ranges::reverse(words);  // The order that CLI11 wants.

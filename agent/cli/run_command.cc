@@ -5,6 +5,7 @@
 
 #include "agent/api/grpc_log.h"
 #include "agent/cli/commands.h"
+#include "agent/cli/gate.h"
 #include "agent/cli/output_file.h"
 #include "agent/cli/run_findings.h"
 #include "agent/daemon/daemon.h"
@@ -60,12 +61,12 @@ std::string why_no_loop(const RunOptions& options, const RunFindings& findings) 
 }
 
 /// Returns once the child has exited, and says whether it ran at all.
-bool watch(Child& child, const AgentFolder& folder, const RunOptions& options, RunFindings& findings) {
+bool watch(Child& child, const AgentFolder& folder, const RunOptions& options,
+           const std::function<void(const Event&)>& observe) {
   const Backends backends = Backends::configure(options.diagnosis);
   capture_grpc_log();
   Daemon daemon(folder, options.diagnosis, backends,
-                {[](const char* /*what*/, const std::string& why) { say(why); }, nullptr,
-                 [&](const Event& event) { findings.add(event); }});
+                {[](const char* /*what*/, const std::string& why) { say(why); }, nullptr, observe});
   try {
     daemon.serve_probes();
     for (const Address& address : options.metrics_addresses) say("metrics are at " + daemon.serve_metrics(address));
@@ -85,6 +86,7 @@ int run_command(const RunOptions& options) {
   try {
     load_probe_into(options.command, folder.emplace(temporary.emplace().path()).path());
   } catch (const std::exception& error) {
+    if (options.diagnosis.fails_on_stall) throw;
     say(fmt::format("{}. The program runs unwatched.", error.what()));
     folder.reset();
     temporary.reset();
@@ -97,24 +99,32 @@ int run_command(const RunOptions& options) {
   if (!options.json_file.empty()) or_complain([&] { json_file.emplace(options.json_file); });
   if (!options.html_file.empty()) or_complain([&] { html_file.emplace(options.html_file); });
   RunFindings findings(!options.html_file.empty());
-  const bool ran = watch(child, *folder, options, findings);
+  const bool is_gate = options.diagnosis.fails_on_stall;
+  Gate gate(options.diagnosis.stall_threshold, options.allowed);
+  const bool ran = watch(child, *folder, options, [&](const Event& event) {
+    findings.add(event);
+    if (is_gate) gate.add(event);
+  });
+  gate.conclude();
   folder.reset();
   temporary.reset();
 
-  if (ran) {
-    const v1::RunReport report = findings.report();
-    if (json_file) or_complain([&] { json_file->write(json::document(report)); });
-    if (html_file) or_complain([&] { html_file->write(html::page(findings.with_details(report))); });
-    if (report.loops().empty()) {
-      say("no event loop was seen: " + why_no_loop(options, findings));
-    } else {
-      // Node may have left a shared pipe non-blocking.
-      fcntl(STDERR_FILENO, F_SETFL, fcntl(STDERR_FILENO, F_GETFL) & ~O_NONBLOCK);
-      std::fputs(text::run_report(report).c_str(), stderr);
-      if (!findings.refusal().empty()) say("this is not all: " + findings.refusal());
-    }
+  if (!ran) return child.exit_likewise();
+  const v1::RunReport report = findings.report();
+  if (json_file) or_complain([&] { json_file->write(json::document(report)); });
+  if (html_file) or_complain([&] { html_file->write(html::page(findings.with_details(report))); });
+  // Node may have left a shared pipe non-blocking.
+  fcntl(STDERR_FILENO, F_SETFL, fcntl(STDERR_FILENO, F_GETFL) & ~O_NONBLOCK);
+  if (report.loops().empty()) {
+    say("no event loop was seen: " + why_no_loop(options, findings));
+  } else {
+    std::fputs((is_gate ? "loopscope: " + gate.verdict() + '\n' : text::run_report(report)).c_str(), stderr);
+    if (!findings.refusal().empty()) say("this is not all: " + findings.refusal());
   }
-  return child.exit_likewise();
+  const int status = child.exit_likewise();
+  if (status != 0 || !is_gate) return status;
+  // A gate that has seen nothing must not pass.
+  return gate.has_failed() ? kOwnCodeBlocked : report.loops().empty() ? kFailure : 0;
 }
 
 }  // namespace loopscope

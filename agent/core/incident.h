@@ -34,6 +34,10 @@ struct Blocker {
   Cause cause = Cause::kCpu;
 };
 
+/// A stretch of a stall, as long as the threshold or longer, in which the program's own code ran or slept. The weights
+/// leave out all waiting for a core.
+using OwnBlock = std::vector<WeightedStack>;
+
 /// proto/loopscope/v1/incident.proto says what the fields mean.
 struct Incident {
   LoopRef loop;
@@ -65,9 +69,12 @@ struct Incident {
   std::optional<Request> request{};
   std::vector<WeightedStack> stacks{};
   Nanos other_stacks{};
+  std::vector<OwnBlock> own_blocks{};
   std::vector<Span> late_timers{};
   std::vector<Span> spans_before{};
   std::optional<Timeline> timeline{};
+
+  [[nodiscard]] bool is_plain_startup() const { return phase == Phase::kStartup && own_blocks.empty(); }
 };
 
 /// The same for every agent that sees the incident.

@@ -77,6 +77,7 @@ struct Sample {
   bool is_asleep = false;  ///< For any reason.
   bool is_periodic = false;
   std::uint64_t job = 0;  ///< If it is of the code that has submitted a job: NotedJob::id.
+  Nanos on_cpu{};         ///< Its thread's total, or zero.
 };
 
 struct ScriptSample {

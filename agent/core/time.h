@@ -27,6 +27,7 @@ struct Thresholds {
   Nanos sample_after;                 ///< How long an iteration runs before its stack is sampled.
   Nanos follow_after = sample_after;  ///< The same for one with a long callback, which is sampled densely.
   bool profiles = true;               ///< Whether all busy time is sampled too.
+  bool follows_all = false;           ///< Whether every long iteration is sampled densely, whatever that costs.
 
   /// How often loops must be read for a stall to be seen soon after it passes the threshold.
   [[nodiscard]] Nanos tick() const { return std::clamp<Nanos>(std::min(stall / 5, sample_after / 2), 1ms, 20ms); }

@@ -25,6 +25,7 @@ struct DiagnosisOptions {
   Nanos trace_threshold = 10ms;
   std::uint32_t trace_rate = 10;
   bool skips_profile = false;
+  bool fails_on_stall = false;
   std::string pyroscope_url;
   std::string pyroscope_headers;
   Nanos push_every = 15s;
@@ -34,7 +35,7 @@ struct DiagnosisOptions {
   [[nodiscard]] Thresholds thresholds() const {
     const Nanos half = stall_threshold / 2;
     return {stall_threshold, sample_after.value_or(half), sample_after.value_or(std::min<Nanos>(half, 10ms)),
-            !skips_profile};
+            !skips_profile, fails_on_stall};
   }
 };
 

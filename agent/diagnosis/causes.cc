@@ -149,11 +149,7 @@ constexpr std::array<Rule, kCauses> kRules{{
      "Make that call from another thread, or use its asynchronous form if it has one."},
     {Cause::kCpu, Fault::kDeepestCall,
      [](const StallFacts& it) { return (it.was_sampled ? it.paging : it.times.asleep) <= it.times.on_cpu; },
-     [](const Parts& it) {
-       const bool was_also_starved = it.stall.times.waiting_for_core * 4 >= it.stall.times.observed();
-       return format("{} kept the CPU busy{}{}", it.who, if_any(" in ", it.call),
-                     if_any(", and waited for a core ", was_also_starved ? it.share_waiting : "", " of the time"));
-     },
+     [](const Parts& it) { return format("{} kept the CPU busy{}", it.who, if_any(" in ", it.call)); },
      "Move the work to a worker thread, split it into parts with setImmediate between them, or limit its input."},
     {Cause::kUnknown, Fault::kUnknown, [](const StallFacts&) { return true; }, &why_unknown,
      "Look at its stacks, if it has any; a stall is diagnosed only while an agent is watching."},
@@ -164,7 +160,7 @@ const Rule& rule_of(Cause cause) { return *std::ranges::find(kRules, cause, &Rul
 std::string advice_for(const Parts& parts) {
   const Incident& stall = parts.stall;
   if (stall.cause == Cause::kOutOfMemory) return memory_advice(stall);
-  if (stall.phase == Phase::kStartup)
+  if (stall.is_plain_startup())
     return "This is normal unless the service starts too slowly; if so, load less before it listens.";
   if (stall.cause == Cause::kBlockingCall && !stall.stream.empty()) {
     return format("Whatever reads the program's {} is too slow or stuck. Look at that reader, or write less.",
@@ -181,9 +177,11 @@ std::string advice_for(const Parts& parts) {
 }
 
 /// " (40% of the time); buildTools took 30%, buildPrompt 30%"
-std::string other_blockers(const std::vector<Blocker>& blame) {
+std::string shares(const Incident& stall) {
   constexpr std::size_t kMostNamed = 4;
-  if (blame.size() < 2) return "";
+  const std::vector<Blocker>& blame = stall.blame;
+  const bool is_beside_loading = stall.phase == Phase::kStartup && !blame.empty() && blame.front().share < 0.75;
+  if (stall.cause == Cause::kOutOfMemory || (blame.size() < 2 && !is_beside_loading)) return "";
   std::string text = format(" ({} of the time)", percent(blame.front().share));
   for (std::size_t i = 1; i < std::min(blame.size(), kMostNamed); ++i) {
     const std::string& name = blame[i].frame.function->name;
@@ -193,6 +191,13 @@ std::string other_blockers(const std::vector<Blocker>& blame) {
         percent(blame[i].share));
   }
   return text + (blame.size() > kMostNamed ? ", and there are more" : "");
+}
+
+std::string also_starved(const Parts& parts) {
+  const Incident& stall = parts.stall;
+  if (stall.cause != Cause::kCpu || stall.times.waiting_for_core * 4 < stall.times.observed()) return "";
+  return format("{} waited for a core {} of the time", shares(stall).empty() ? ", and" : "; the thread",
+                parts.share_waiting);
 }
 
 /// Empty if it was over several.
@@ -216,11 +221,12 @@ Fault fault_of(Cause cause, const MemoryEvidence& memory) {
 
 void explain(Incident& stall) {
   const Parts parts{stall};
-  const std::string subject = stall.phase == Phase::kStartup ? "Start-up blocked the loop"
-                                                             : "The loop was blocked" + if_any(" in ", phase_of(stall));
-  stall.summary = format("{} for {}: {}{}.", subject, wording::lasted(seconds(stall.duration), name_of(stall.state)),
-                         rule_of(stall.cause).sentence(parts),
-                         stall.cause == Cause::kOutOfMemory ? "" : other_blockers(stall.blame));
+  const std::string subject = stall.is_plain_startup() ? "Start-up blocked the loop"
+                              : stall.phase == Phase::kStartup
+                                  ? "The loop was blocked at start-up"
+                                  : "The loop was blocked" + if_any(" in ", phase_of(stall));
+  stall.summary = format("{} for {}: {}{}{}.", subject, wording::lasted(seconds(stall.duration), name_of(stall.state)),
+                         rule_of(stall.cause).sentence(parts), shares(stall), also_starved(parts));
   stall.advice = advice_for(parts);
   if (stall.culprit && stall.culprit->column != 0)
     stall.advice += " That file is minified: build it with source maps, and ship each .map beside its script.";

@@ -73,9 +73,8 @@ void IterationEvidence::add_late_timer(const Span& timer) {
   if (late_timers_.size() > kMostLateTimers) late_timers_.pop_back();
 }
 
-Cause IterationEvidence::cause(const Iteration& iteration, Nanos threshold, bool would_grow,
-                               const MemoryEvidence& memory) const {
-  const Cause of_whole = verdict({threshold, iteration.duration, would_grow, timer_.times(), !waits_.empty(),
+Cause IterationEvidence::cause(const Iteration& iteration, bool would_grow, const MemoryEvidence& memory) const {
+  const Cause of_whole = verdict({threshold_, iteration.duration, would_grow, timer_.times(), !waits_.empty(),
                                   asleep_for(Wait::kCall), asleep_for(Wait::kPage), asleep_for(Wait::kCollector),
                                   iteration.gc, iteration.callbacks, iteration.longest_callback.duration, refills_,
                                   iteration.phases[Phase::kPoll], depths_[Queue::kReadyIo].value_or(0), memory});
@@ -100,6 +99,7 @@ void IterationEvidence::describe(Incident& incident) const {
 
   const Fault fault = fault_of(incident.cause, incident.memory);
   if (fault >= Fault::kBystanders) incident.iteration->longest_callback = {};
+  incident.own_blocks = own_.blocks();
   if (fault == Fault::kNone) return;
   incident.stacks = stacks_.stacks();
   incident.other_stacks = stacks_.whole();
@@ -107,6 +107,8 @@ void IterationEvidence::describe(Incident& incident) const {
   if (fault == Fault::kBystanders) return;
   if (incident.cause != Cause::kOverload) incident.request = common_request(stacks_);
   if (fault == Fault::kUnknown) return;
+  if (incident.phase == Phase::kStartup && is_one_call(incident.cause) && !incident.own_blocks.empty())
+    return blame_own_work(incident);
 
   incident.blame = blockers(stacks_, fault == Fault::kRepetition);
   // Node's own native code is described in words instead.
@@ -120,6 +122,15 @@ void IterationEvidence::describe(Incident& incident) const {
     blocker.cause = incident.cause;
   incident.culprit = incident.blame.front().frame;
   incident.request = incident.blame.front().request;
+}
+
+/// Loading may have taken longer, but that is what start-up is for.
+void IterationEvidence::blame_own_work(Incident& startup) const {
+  startup.blame = blockers(own_.samples(), false);
+  for (Blocker& blocker : startup.blame) blocker.share *= seconds(own_.samples().whole()) / seconds(stacks_.whole());
+  if (startup.blame.empty()) return;
+  startup.cause = startup.blame.front().cause;
+  startup.culprit = startup.blame.front().frame;
 }
 
 }  // namespace loopscope

@@ -3,23 +3,26 @@
 #include "agent/diagnosis/causes.h"
 #include "agent/diagnosis/thread_times.h"
 #include "agent/profile/blame.h"
+#include "agent/profile/own_work.h"
 
 namespace loopscope {
 
 /// The evidence about one long iteration. It is gathered from well before that is a stall, since most end soon after.
 class IterationEvidence {
  public:
-  explicit IterationEvidence(Instant since) : since_(since) {}
+  IterationEvidence(Instant since, Nanos threshold) : since_(since), threshold_(threshold) {}
 
   /// At each tick while the iteration lasts. True if the probe must be asked for a sample.
   bool inspect(const Reading& reading, const std::optional<ThreadReading>& thread, Nanos sample_after, bool is_followed,
                int thinning);
   void add(const SampleReply& reply);
-  void add(const Sample& sample) { stacks_.add(sample); }
+  void add(const Sample& sample) {
+    stacks_.add(sample);
+    own_.add(sample);
+  }
   void add_late_timer(const Span& timer);
 
-  [[nodiscard]] Cause cause(const Iteration& iteration, Nanos threshold, bool would_grow,
-                            const MemoryEvidence& memory) const;
+  [[nodiscard]] Cause cause(const Iteration& iteration, bool would_grow, const MemoryEvidence& memory) const;
   /// Adds all that is known to an incident that has its cause.
   void describe(Incident& incident) const;
 
@@ -33,9 +36,11 @@ class IterationEvidence {
 
   [[nodiscard]] Nanos asleep_for(Wait wait) const;
   [[nodiscard]] bool both_ran_and_slept() const;
+  void blame_own_work(Incident& startup) const;
   void count_refills(const Reading& reading);
 
   Instant since_;
+  Nanos threshold_;
   ThreadTimer timer_;
   PerQueue<std::optional<std::uint32_t>> depths_{};
   Refills refills_;
@@ -49,6 +54,7 @@ class IterationEvidence {
   std::map<Wait, int> waits_;                                        ///< What the replies found.
 
   StackTally stacks_;
+  OwnWork own_{threshold_};
   std::vector<Span> late_timers_;
 };
 

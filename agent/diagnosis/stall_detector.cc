@@ -26,7 +26,8 @@ constexpr Nanos kFollowedAtOnce = 500ms;
 
 class StallDetector::LongIteration final : public Episode {
  public:
-  LongIteration(const StallDetector& detector, Instant start) : evidence(start), detector_(detector) {}
+  LongIteration(const StallDetector& detector, Instant start)
+      : evidence(start, detector.thresholds_.stall), detector_(detector) {}
 
   void become_stall(Instant start) {
     const auto& spans = detector_.recent_spans_;
@@ -48,8 +49,7 @@ class StallDetector::LongIteration final : public Episode {
     const bool was_filled = memory.filled_by_stall;
     memory = detector_.memory_.evidence_since(iteration.start);
     memory.filled_by_stall |= was_filled;
-    const Cause before =
-        std::exchange(cause, evidence.cause(iteration, detector_.thresholds_.stall, would_grow, memory));
+    const Cause before = std::exchange(cause, evidence.cause(iteration, would_grow, memory));
     has_news |= cause != before;
   }
 
@@ -195,7 +195,7 @@ bool StallDetector::is_running_long(const Reading& reading) const {
 }
 
 std::optional<Question> StallDetector::inspect(const Reading& reading, const std::optional<ThreadReading>& thread) {
-  const bool is_followed = thinning_ == 1 && follows(reading);
+  const bool is_followed = thresholds_.follows_all || (thinning_ == 1 && follows(reading));
   if (!iteration_since(reading.since)
            ->evidence.inspect(reading, thread, thresholds_.sample_after, is_followed, thinning_))
     return std::nullopt;

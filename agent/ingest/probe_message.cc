@@ -139,7 +139,8 @@ std::variant<SampleReply, SymbolWork> parse_evidence(const ProbeMessage& untrust
                 .phase = static_cast<Phase>(header.phase % kPhases),
                 .is_asleep = header.wait != Wait::kNone,
                 .is_periodic = header.is_periodic != 0,
-                .job = header.job};
+                .job = header.job,
+                .on_cpu = bounded(header.on_cpu)};
   switch (header.kind) {
     case MessageKind::kSampleReply: return parse_reply(*untrusted.as<segment::SampleReply>(), time);
     case MessageKind::kScriptStack: return parse_script_stack(untrusted, sample);

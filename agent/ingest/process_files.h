@@ -12,6 +12,11 @@ class ProcessFiles {
   enum class Kind : std::uint8_t { kPidfd, kTasks, kMemoryEvents };
 
   void take(Kind kind, PassedFile untrusted);
+  /// For a folder that the agent has opened itself. It can be read at once.
+  void trust_tasks(PassedFile folder) {
+    take(Kind::kTasks, std::move(folder));
+    tasks_.is_kernels.wait();
+  }
 
   [[nodiscard]] bool has_tasks() const { return tasks_.file != nullptr; }
   /// Empty if the thread is gone, or the folder is not known to be in /proc.

@@ -45,4 +45,11 @@ std::vector<WeightedStack> StackTally::stacks() const {
   return stacks;
 }
 
+std::vector<WeightedStack> StackTally::standing_for_all() const {
+  std::vector<WeightedStack> stacks;
+  stacks.reserve(entries_.size());
+  for (const Entry& entry : entries_) stacks.push_back({entry.seen.stack, entry.seen.samples, entry.stands_for});
+  return stacks;
+}
+
 }  // namespace loopscope

@@ -27,6 +27,8 @@ class StackTally {
   [[nodiscard]] Nanos whole() const { return whole_; }
   /// The heaviest first.
   [[nodiscard]] std::vector<WeightedStack> stacks() const;
+  /// Each also has the weight of those that it has replaced.
+  [[nodiscard]] std::vector<WeightedStack> standing_for_all() const;
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
  private:

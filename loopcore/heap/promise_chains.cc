@@ -25,7 +25,7 @@ std::optional<PromiseChains> PromiseChains::calibrate(const HeapReader& heap, Ta
   return std::nullopt;
 }
 
-/// A reaction has its native context just before its handler, and that context points to the queue.
+/// A reaction has a context just before its handler. That one's map has the native context, which points to the queue.
 std::optional<PromiseChains> PromiseChains::of_running(std::uintptr_t field_address) {
   constexpr std::size_t kLargestContext = 512;
   const auto task = read_at<Tagged>(field_address);
@@ -40,7 +40,7 @@ std::optional<PromiseChains> PromiseChains::of_running(std::uintptr_t field_addr
   *chains.running_field = field_address;
   chains.reaction_to_handler_ = is_context(2) ? 3 : 4;
   chains.async_call_type_ = v8::async_generator_type - 1;
-  const Tagged context = field(task, chains.reaction_to_handler_ - 1);
+  const Tagged context = field(map_of(field(task, chains.reaction_to_handler_ - 1)), 4);
   for (std::size_t index = 0; index < kLargestContext && chains.queue == 0; ++index) {
     const std::uintptr_t address = field(context, index);
     const Queue it = address % kWord == 0 ? read_at<Queue>(address) : Queue{};

@@ -1,0 +1,124 @@
+#include "agent/cli/gate.h"
+
+#include <curl/curl.h>
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "agent/profile/blame.h"
+#include "wording/wording.h"
+
+namespace loopscope {
+namespace {
+
+/// The scripts of ES modules are named by URLs.
+std::string path_of(const std::string& script) {
+  constexpr std::string_view kScheme = "file://";
+  if (!script.starts_with(kScheme)) return script;
+  const std::string encoded = script.substr(kScheme.size(), script.find('?') - kScheme.size());
+  const std::unique_ptr<char, decltype(&curl_free)> path(curl_easy_unescape(nullptr, encoded.c_str(), 0, nullptr),
+                                                         &curl_free);
+  return path ? path.get() : encoded;
+}
+
+/// As editors and CI services make links of it.
+std::string file_and_line(const Frame& frame) {
+  if (frame.function->file.empty()) return place_of(frame);
+  std::error_code ignored;
+  const std::string here = std::filesystem::current_path(ignored) / "";
+  const std::string path = path_of(frame.function->file);
+  return fmt::format("{}:{}", wording::printable(path.substr(path.starts_with(here) ? here.size() : 0)), frame.line);
+}
+
+/// The brackets in a path such as app/[id]/page.js are meant as they are.
+bool fits(const std::string& pattern, const std::string& text) {
+  std::string escaped;
+  for (const char each : pattern) escaped += each == '*' ? std::string("*") : std::string{'\\', each};
+  return fnmatch(escaped.c_str(), text.c_str(), 0) == 0;
+}
+
+bool names_function(const std::string& pattern, const Function& function) {
+  return !function.name.empty() && (fits(pattern, function.name) || fits("*." + pattern, function.name) ||
+                                    fits(pattern + "(*", function.name) || pattern.ends_with('.' + function.name));
+}
+
+bool names_file(std::string pattern, const Frame& frame) {
+  if (pattern.starts_with("./")) pattern.erase(0, 2);
+  if (pattern.ends_with('/')) pattern.pop_back();
+  if (!pattern.starts_with('/')) pattern.insert(0, "*/");
+  const std::string path = path_of(frame.function->file);
+  return fits(pattern, path) || fits(pattern + "/*", path) || fits(pattern, fmt::format("{}:{}", path, frame.line));
+}
+
+}  // namespace
+
+void Gate::add(const Event& event) {
+  const auto* incident = std::get_if<std::shared_ptr<const Incident>>(&event);
+  if (incident == nullptr) return;
+  const Incident& it = **incident;
+  const std::string id = incident_id(*it.loop, it.kind, it.start);
+  open_[id] = *incident;
+  if (it.state == Outcome::kOpen) return;
+  for (const OwnBlock& block : it.own_blocks) judge(block);
+  open_.erase(id);
+}
+
+void Gate::conclude() {
+  for (const auto& [id, incident] : std::exchange(open_, {})) {
+    for (const OwnBlock& block : incident->own_blocks) judge(block);
+  }
+}
+
+/// A function is allowed with all that it calls. A file is not, or a helper that wraps each test would excuse them all.
+bool Gate::is_allowed(const Stack& stack) const {
+  const auto own = std::ranges::find(stack, Origin::kOwn, [](const Frame& it) { return it.function->origin; });
+  return std::ranges::any_of(allowed_, [&](const std::string& pattern) {
+    return std::ranges::any_of(stack, [&](const Frame& frame) {
+      return names_function(pattern, *frame.function) ||
+             (&frame - stack.data() <= own - stack.begin() && names_file(pattern, frame));
+    });
+  });
+}
+
+void Gate::judge(const OwnBlock& block) {
+  StackTally tally;
+  for (const auto& [stack, samples, weight] : block) {
+    if (!is_allowed(*stack)) tally.add({.stack = stack, .weight = weight}, samples);
+  }
+  if (tally.whole() < threshold_) return void(++allowed_blocks_);
+  std::vector<Blocker> found = blockers(tally, false);
+  // Many callbacks may have had a small part each.
+  if (found.empty()) {
+    const Stack& heaviest = *tally.stacks().front().stack;
+    const auto is_own = [](const Frame& it) { return it.function->origin == Origin::kOwn; };
+    found.push_back({*std::ranges::find_if(heaviest, is_own), 0});
+  }
+  for (const Blocker& blocker : found) {
+    Place& place = places_[file_and_line(blocker.frame)];
+    place.function = blocker.frame.function->name;
+    if (blocker.call) place.call = blocker.call->name;
+    place.longest = std::max(place.longest, tally.whole());
+    ++place.times;
+  }
+}
+
+std::string Gate::verdict() const {
+  const std::string limit = wording::duration(seconds(threshold_));
+  const std::string but = allowed_blocks_ > 0 ? ", other than " + wording::count(allowed_blocks_, "allowed block") : "";
+  if (!has_failed()) return fmt::format("the program's own code blocked no loop for {} or more{}", limit, but);
+  std::vector<std::pair<std::string, Place>> places(places_.begin(), places_.end());
+  std::ranges::stable_sort(places, std::greater{}, [](const auto& it) { return it.second.longest; });
+  std::string text = fmt::format("the program's own code blocked a loop for {} or more at {}{}:\n", limit,
+                                 wording::count(places.size(), "place"), but);
+  for (const auto& [where, place] : places) {
+    text +=
+        fmt::format("{}: {}{}{}{}\n", where, place.function.empty() ? "" : wording::printable(place.function) + ", ",
+                    place.call.empty() ? "" : "in " + wording::printable(place.call) + ", ",
+                    place.times > 1 ? fmt::format("{} blocks of up to ", wording::grouped(place.times)) : "a block of ",
+                    wording::duration(seconds(place.longest)));
+  }
+  return text + "To accept one, name its function or file with --allow.";
+}
+
+}  // namespace loopscope

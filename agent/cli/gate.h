@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "agent/core/events.h"
+
+namespace loopscope {
+
+/// For `run --fail-on-stall`: the places at which the program's own code has blocked a loop.
+class Gate {
+ public:
+  /// Each of `allowed` is a function, a file, a folder or `file:line`, and may have `*` in it.
+  Gate(Nanos threshold, std::vector<std::string> allowed) : threshold_(threshold), allowed_(std::move(allowed)) {}
+
+  void add(const Event& event);
+  /// After the last event.
+  void conclude();
+  [[nodiscard]] bool has_failed() const { return !places_.empty(); }
+  [[nodiscard]] std::string verdict() const;
+
+ private:
+  struct Place {
+    std::string function;
+    std::string call;
+    Nanos longest{};
+    std::uint64_t times = 0;
+  };
+
+  [[nodiscard]] bool is_allowed(const Stack& stack) const;
+  void judge(const OwnBlock& block);
+
+  Nanos threshold_;
+  std::vector<std::string> allowed_;
+  std::map<std::string, std::shared_ptr<const Incident>> open_;
+  std::map<std::string, Place> places_;  ///< By `file:line`.
+  std::uint64_t allowed_blocks_ = 0;
+};
+
+}  // namespace loopscope
