@@ -7,7 +7,8 @@
 
 namespace loopscope {
 
-/// Gives a callback that has no name the one that its samples agree on.
+/// Gives a callback that has no name the one that its samples agree on: its outermost function or, in a server, its
+/// handler.
 class SpanNamer {
  public:
   void sample_expected() { ++expected_; }
@@ -19,10 +20,17 @@ class SpanNamer {
   [[nodiscard]] bool is_waiting() const { return expected_ > 0 || !waiting_.empty(); }
 
  private:
+  struct Seen {
+    SampleTime time;
+    StackRef stack;
+    Nanos weight;  ///< It grows as this comes to stand for its neighbours.
+    bool is_dispatched;
+  };
+
   void name(Work& work, Instant end) const;
 
   int expected_ = 0;
-  std::deque<Sample> recent_;
+  std::deque<Seen> recent_;
   std::vector<Span> waiting_;
   Instant waiting_since_;
 };
