@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "agent/profile/blame.h"
+#include "agent/profile/few_stacks.h"
 #include "loopcore/terms/package.h"
 
 namespace loopscope {
@@ -11,7 +12,6 @@ namespace {
 // Of the names and stacks that a probe may make up.
 constexpr std::size_t kMostKinds = 256;
 constexpr std::size_t kMostShares = 512;
-constexpr std::size_t kMostSubmitterStacks = 48;
 
 const Stack& stack_of(const Submission& job) {
   static const Stack none;
@@ -119,7 +119,6 @@ void PoolEvidence::describe(Incident& backlog) const {
   if (was_pool_idle(backlog, waited_)) return;
 
   backlog.stacks = tally.stacks();
-  backlog.stacks.resize(std::min(backlog.stacks.size(), kMostSubmitterStacks));
   backlog.other_stacks = tally.whole();
   for (const WeightedStack& stack : backlog.stacks) backlog.other_stacks -= stack.weight;
   backlog.blame = blockers(tally, false);
@@ -130,6 +129,7 @@ void PoolEvidence::describe(Incident& backlog) const {
   for (Blocker& blocker : backlog.blame) blocker.cause = Cause::kBacklog;
   if (!backlog.blame.empty()) backlog.culprit = backlog.blame.front().frame;
   backlog.request = backlog.blame.empty() ? common_request(tally) : backlog.blame.front().request;
+  keep_few_stacks(backlog);
 }
 
 /// Very many short jobs leave the threads little time for the jobs themselves, so less is asked of them.

@@ -2,11 +2,11 @@
 
 #include "agent/diagnosis/iteration_evidence.h"
 #include "agent/diagnosis/timeline.h"
+#include "agent/profile/few_stacks.h"
 
 namespace loopscope {
 namespace {
 
-constexpr std::size_t kMostStacks = 48;
 constexpr std::size_t kRecentSpans = 96;
 constexpr std::size_t kRecentDepths = 32;
 constexpr std::size_t kTimelineDetail = 128;
@@ -79,18 +79,18 @@ class StallDetector::LongIteration final : public Episode {
     return detector_.is_evidence_pending_ ? kWaitForSymbols : kWaitForLateTimers;
   }
 
-  [[nodiscard]] Incident describe(Instant at) const override {
+  [[nodiscard]] Incident describe(Instant /*at*/) const override {
     Incident stall{detector_.loop_, IncidentKind::kStall, iteration.start, iteration.duration, cause, state};
     stall.iteration = iteration;
-    if (state == Outcome::kEnded) stall.iteration->unfinished.clear();
     stall.phase = phase();
     stall.memory = memory;
     stall.spans_before = before_;
-    stall.timeline = timeline->until(std::clamp(at, last_seen(), last_seen() + kWaitForLateTimers));
+    stall.timeline = timeline->until(std::clamp(detector_.read_at_, last_seen(), last_seen() + kWaitForLateTimers));
+    if (state == Outcome::kEnded) stall.iteration->unfinished = cut_at(stall.timeline->end, detector_.unfinished_);
     evidence.describe(stall);
     explain(stall);
     // Only now, since what is common to many rare stacks may be the explanation.
-    for (; stall.stacks.size() > kMostStacks; stall.stacks.pop_back()) stall.other_stacks += stall.stacks.back().weight;
+    keep_few_stacks(stall);
     has_culprit = stall.culprit.has_value();
     return stall;
   }
@@ -108,6 +108,8 @@ class StallDetector::LongIteration final : public Episode {
 };
 
 void StallDetector::observe(const Reading& reading, Lifecycle& lifecycle) {
+  read_at_ = reading.at;
+  unfinished_ = reading.in_progress ? reading.in_progress->unfinished : std::vector<Span>{};
   if (reading.changed_depths) {
     for (auto& [start, known] : iterations_) {
       if (known->timeline) known->timeline->add(*reading.changed_depths);

@@ -59,6 +59,9 @@ class StallDetector final : public Detector {
   Instant paid_until_;
   std::deque<Span> recent_spans_;  ///< In the order in which they ended.
   std::deque<DepthReading> recent_depths_;
+  /// Of the last reading. Without what had begun by then, a timeline would show the loop waiting after its stall.
+  Instant read_at_;
+  std::vector<Span> unfinished_;
 };
 
 }  // namespace loopscope

@@ -36,4 +36,10 @@ Timeline TimelineBuilder::until(Instant end) const {
   return timeline;
 }
 
+std::vector<Span> cut_at(Instant end, std::vector<Span> spans) {
+  std::erase_if(spans, [end](const Span& it) { return it.start >= end; });
+  for (Span& span : spans) span.work.duration = std::min(span.work.duration, end - span.start);
+  return spans;
+}
+
 }  // namespace loopscope

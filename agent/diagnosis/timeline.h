@@ -30,4 +30,7 @@ class TimelineBuilder {
   std::vector<DepthReading> readings_;
 };
 
+/// As much of the spans as there was by `end`.
+std::vector<Span> cut_at(Instant end, std::vector<Span> spans);
+
 }  // namespace loopscope

@@ -7,14 +7,16 @@ namespace loopscope {
 /// A program may make up functions and routes for ever. Past this many, new ones count only in the totals.
 constexpr std::size_t kMostNames = 100'000;
 
+const Frame& answerable_line(const Stack& stack) {
+  const std::span<const Frame> inner = answerable(stack);
+  const auto own = std::ranges::find(inner, Origin::kOwn, [](const Frame& it) { return it.function->origin; });
+  return own != inner.end() ? *own : inner.front();
+}
+
 void BusySummary::add(const BusyLabels& labels, const WeightedStack& seen) {
-  const auto count = [&](Time& time) {
-    time.whole = bounded(time.whole + seen.weight);
-    if (labels.is_in_stall) time.stalled = bounded(time.stalled + seen.weight);
-  };
-  count(total);
+  total.add(seen.weight, labels.is_in_stall);
   if (!labels.route.pattern.empty() && (routes.size() < kMostNames || routes.contains(labels.route)))
-    count(routes[labels.route]);
+    routes[labels.route].add(seen.weight, labels.is_in_stall);
   samples += seen.samples;
   if (labels.phase) phases[*labels.phase] += seen.weight;
   if (seen.stack) {
@@ -30,9 +32,7 @@ void BusySummary::add(const BusyLabels& labels, const WeightedStack& seen) {
 }
 
 void BusySummary::add_frames(const WeightedStack& seen) {
-  const std::span<const Frame> inner = answerable(*seen.stack);
-  const auto own = std::ranges::find(inner, Origin::kOwn, [](const Frame& it) { return it.function->origin; });
-  const Frame* blamed = own != inner.end() ? &*own : inner.data();
+  const Frame* blamed = &answerable_line(*seen.stack);
   ++added_;
   for (const Frame& frame : *seen.stack) {
     if (functions.size() >= kMostNames && !functions.contains(frame.function.get())) continue;

@@ -6,6 +6,9 @@
 
 namespace loopscope {
 
+/// The innermost line of the program's own code or, with none on the stack, the innermost of all. It must have one.
+const Frame& answerable_line(const Stack& stack);
+
 /// Where the busy time of a span went. Its figures count every sample, while its stacks are kept few.
 class BusySummary {
  public:
@@ -14,12 +17,16 @@ class BusySummary {
   struct Time {
     Nanos whole{};
     Nanos stalled{};
+
+    void add(Nanos weight, bool is_in_stall) {
+      whole = bounded(whole + weight);
+      if (is_in_stall) stalled = bounded(stalled + weight);
+    }
   };
   struct Line {
     Frame frame;
     Nanos with_callees{};
-    /// When it was the innermost line of the program's own code or, with none on the stack, the innermost of all.
-    Nanos answerable{};
+    Nanos answerable{};  ///< When it was the answerable_line().
   };
   struct OfFunction {
     Nanos with_callees{};

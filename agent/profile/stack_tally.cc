@@ -40,7 +40,8 @@ void StackTally::thin_out() {
 
 std::vector<WeightedStack> StackTally::stacks() const {
   std::vector<WeightedStack> stacks;
-  std::ranges::transform(entries_, std::back_inserter(stacks), &Entry::seen);
+  stacks.reserve(entries_.size());
+  for (const Entry& entry : entries_) stacks.push_back({entry.seen.stack, entry.seen.samples, entry.stands_for});
   std::ranges::stable_sort(stacks, std::greater{}, &WeightedStack::weight);
   return stacks;
 }

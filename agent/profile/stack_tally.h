@@ -25,7 +25,7 @@ class StackTally {
   void add(const Sample& sample, std::uint32_t count = 1);
 
   [[nodiscard]] Nanos whole() const { return whole_; }
-  /// The heaviest first.
+  /// The heaviest first, each with all the weight that it stands for.
   [[nodiscard]] std::vector<WeightedStack> stacks() const;
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 

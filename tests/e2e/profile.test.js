@@ -75,7 +75,7 @@ test("an incident's stacks as folded text add up to its samples", async (t) => {
   agent.watch(nodeCase('faults', 'alternating'));
   const { id, stacks, other_stacks_seconds: other } = await storedWhen(agent, ({ state }) => state === 'ended');
   const lines = (await complete([loopscope, 'show', id, '--folded', '--dir', agent.dir])).stdout.trimEnd().split('\n');
-  for (const line of lines) assert.match(line, /^(processTimers .*;.*|\(rarer stacks\)) \d+$/);
+  for (const line of lines) assert.match(line, /^(processTimers .*;.*|\(no stack was kept\)) \d+$/);
   near(
     sum(lines.map((line) => Number(line.match(/\d+$/)))),
     (sum(stacks.map(({ seconds }) => seconds)) + other) * 1000,
