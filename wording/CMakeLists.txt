@@ -5,5 +5,5 @@ add_library(loopscope_wording STATIC wording.cc)
 target_include_directories(loopscope_wording PUBLIC ${LOOPSCOPE_ROOT})
 target_link_libraries(loopscope_wording PUBLIC fmt::fmt PRIVATE utf8cpp)
 
-add_library(loopscope_phrases STATIC phrases.cc)
+add_library(loopscope_phrases STATIC findings.cc phrases.cc)
 target_link_libraries(loopscope_phrases PUBLIC loopscope_wording loopscope_proto)

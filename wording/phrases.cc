@@ -71,6 +71,11 @@ std::string place(const v1::Frame& frame) {
                 frame.line_is_definition(), frame.column(), frame.definition_line()});
 }
 
+std::string short_place(v1::Frame frame) {
+  frame.set_file(frame.file().substr(frame.file().rfind('/') + 1));
+  return place(frame);
+}
+
 std::string restated(const v1::Incident& incident, double seconds, std::string_view state) {
   std::string summary = incident.summary();
   const std::string length = " for " + lasted(incident.duration_seconds(), incident.state());
@@ -114,6 +119,15 @@ std::string timer_sentence(const v1::Timer& timer) {
     sentence += (explains_most ? ", because " : ", partly because ") + obstacle_phrase(timer.delayed_by());
   }
   return sentence;
+}
+
+std::string firings_sentence(const v1::Timer& worst, std::uint32_t times) {
+  const std::string kind =
+      worst.has_delay_seconds() ? with_article(duration(worst.delay_seconds())) + " timer" : "a timer";
+  const std::string timer = worst.has_callback() ? fmt::format("{}, {},", place(worst.callback()), kind) : kind;
+  const std::string late = duration(worst.lateness_seconds());
+  return times == 1 ? fmt::format("{} was {} late", timer, late)
+                    : fmt::format("{} was late {} times, by up to {}", timer, grouped(times), late);
 }
 
 std::string callback_phrase(const v1::Work& work) {

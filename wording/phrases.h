@@ -22,6 +22,12 @@ std::string gzip(std::string_view bytes);
 /// "GET /orders/7 (/orders/:id)", or as much of it as is known.
 std::string request_phrase(const v1::Request& request);
 
+/// "GET /orders/:id", for anything that has those two fields.
+template <class Message>
+std::string route_phrase(const Message& message) {
+  return printable(message.method() + ' ' + message.route());
+}
+
 /// "2027-03-14 03:05", in local time.
 std::string local_minute(const google::protobuf::Timestamp& time);
 /// "2027-03-14 03:05 to 03:15 CET"
@@ -31,6 +37,8 @@ std::string local_span(const google::protobuf::Timestamp& start, const google::p
 std::string function_key(const v1::Frame& frame);
 
 std::string place(const v1::Frame& frame);
+/// Without its file's folders.
+std::string short_place(v1::Frame frame);
 inline std::string place(const v1::Work& work) { return place({work.function(), work.file(), work.line()}); }
 
 /// "checkout/0/main", for anything that has those three fields.
@@ -44,7 +52,7 @@ std::string restated(const v1::Incident& incident, double seconds, std::string_v
 
 /// It is the program loading, and no cause for alarm.
 inline bool is_plain_startup(const v1::Incident& incident) {
-  return incident.phase() == "startup" && incident.cause() != "out_of_memory";
+  return incident.phase() == "startup" && incident.cause() != "out_of_memory" && !incident.has_own_work();
 }
 
 /// "2.4 s of thread time, up to 4 running and 12 queued, longest wait 610 ms", of an incident.
@@ -60,6 +68,9 @@ std::string runtime_phrase(const v1::Loop& loop);
 
 /// "a 100 ms timer fired at 105 ms, 5.1 ms late, because a 10 ms poll callback was running"
 std::string timer_sentence(const v1::Timer& timer);
+
+/// "heartbeat (/app/jobs.js:4), a 50 ms timer, was late 8 times, by up to 91 ms"
+std::string firings_sentence(const v1::Timer& worst, std::uint32_t times);
 
 /// "a 300 ms timers callback, slowTimer (/app/jobs.js:12)"
 std::string callback_phrase(const v1::Work& work);

@@ -47,7 +47,10 @@ v1::Timer timer_of(const LoopIdentity& loop, const Span& span) {
   *timer.mutable_due_time() = loopscope::to_message(span.start);
   timer.set_lateness_seconds(seconds(span.work.duration));
   if (span.delay) timer.set_delay_seconds(seconds(*span.delay));
-  if (span.work.callback.function) set_name(*timer.mutable_callback(), span.work.callback);
+  if (const FunctionRef& callback = span.work.callback.function) {
+    set_name(*timer.mutable_callback(), span.work.callback);
+    timer.mutable_callback()->set_origin(name_of(origin_of(*callback)));
+  }
   if (span.delayed_by) {
     *timer.mutable_delayed_by() = to_message(span.delayed_by->work);
     timer.mutable_delayed_by()->set_overlap_seconds(seconds(span.delayed_by->overlap));

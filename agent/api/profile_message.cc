@@ -24,19 +24,32 @@ struct Ranked {
   const Frame* frame;
 };
 
+v1::FunctionTime function_time(const Ranked& ranked) {
+  v1::FunctionTime entry;
+  entry.set_function(ranked.frame->function->name);
+  entry.set_file(ranked.frame->function->file);
+  entry.set_line(ranked.frame->line);
+  entry.set_seconds(seconds(ranked.time));
+  entry.set_self_seconds(seconds(ranked.itself));
+  *entry.mutable_frame() = to_message(*ranked.frame);
+  return entry;
+}
+
+v1::RouteTime route_time(const Route& route, const BusySummary::Time& time) {
+  v1::RouteTime entry;
+  entry.set_method(route.method);
+  entry.set_route(route.pattern);
+  entry.set_seconds(seconds(time.whole));
+  entry.set_stalled_seconds(seconds(time.stalled));
+  return entry;
+}
+
 void add_heaviest(std::vector<Ranked> all, google::protobuf::RepeatedPtrField<v1::FunctionTime>& list) {
   std::ranges::sort(all, std::greater{}, [](const Ranked& it) {
     return std::tie(it.time, it.itself, it.frame->function->name, it.frame->function->file, it.frame->line);
   });
-  for (const auto& [time, itself, frame] : std::span(all).first(std::min(all.size(), kMostOfAList))) {
-    v1::FunctionTime& entry = *list.Add();
-    entry.set_function(frame->function->name);
-    entry.set_file(frame->function->file);
-    entry.set_line(frame->line);
-    entry.set_seconds(seconds(time));
-    entry.set_self_seconds(seconds(itself));
-    *entry.mutable_frame() = to_message(*frame);
-  }
+  for (const Ranked& ranked : std::span(all).first(std::min(all.size(), kMostOfAList)))
+    *list.Add() = function_time(ranked);
 }
 
 std::string sentence_of(const v1::BusyProfile& profile) {
@@ -101,13 +114,8 @@ v1::BusyProfile to_message(const BusySummary& summary, WallTime start, WallTime 
 
   std::vector<std::pair<Route, BusySummary::Time>> routes(summary.routes.begin(), summary.routes.end());
   std::ranges::stable_sort(routes, std::greater{}, [](const auto& entry) { return entry.second.whole; });
-  for (const auto& [route, time] : std::span(routes).first(std::min(routes.size(), kMostOfAList))) {
-    v1::RouteTime& entry = *profile.add_routes();
-    entry.set_method(route.method);
-    entry.set_route(route.pattern);
-    entry.set_seconds(seconds(time.whole));
-    entry.set_stalled_seconds(seconds(time.stalled));
-  }
+  for (const auto& [route, time] : std::span(routes).first(std::min(routes.size(), kMostOfAList)))
+    *profile.add_routes() = route_time(route, time);
 
   std::vector<Ranked> functions;
   std::vector<Ranked> lines;
@@ -123,6 +131,16 @@ v1::BusyProfile to_message(const BusySummary& summary, WallTime start, WallTime 
   add_heaviest(std::move(lines), *profile.mutable_lines());
   profile.set_summary(sentence_of(profile));
   return profile;
+}
+
+v1::RecentWork to_message(const RecentWork::Heaviest& heaviest) {
+  v1::RecentWork message;
+  message.set_seconds(seconds(heaviest.whole));
+  message.set_samples(heaviest.samples);
+  if (!heaviest.route.pattern.empty()) *message.mutable_route() = route_time(heaviest.route, heaviest.of_route);
+  if (heaviest.line.function)
+    *message.mutable_function() = function_time({heaviest.of_function, heaviest.of_function_itself, &heaviest.line});
+  return message;
 }
 
 void add_stacks(const BusyStacks& stacks, v1::BusyProfile& profile) {

@@ -15,7 +15,7 @@ void RunFindings::add(const SpansSeen& seen) {
   }
   const auto found = timelines_.find({seen.loop->process.service_name, seen.loop->slot});
   if (found == timelines_.end()) return;
-  TimelineBuilder& timeline = found->second.second;
+  TimelineBuilder& timeline = found->second.builder;
   for (const Span& span : seen.spans) timeline.add(span);
   if (seen.depths) timeline.add(*seen.depths);
 }
@@ -32,12 +32,14 @@ void RunFindings::add(const IncidentRef& incident) {
 
 void RunFindings::add(const std::shared_ptr<const LoopSnapshot>& snapshot) {
   const LoopRef& loop = snapshot->loop;
+  const std::pair slot(loop->process.service_name, loop->slot);
   if (snapshot->is_last) {
     loops_.add(Nanos(snapshot->totals.agent.busy_nanos), snapshot, kMostLoops);
   } else if (keeps_timelines_ && timelines_.size() < kMostTimelines) {
-    timelines_.try_emplace({loop->process.service_name, loop->slot}, loop,
-                           TimelineBuilder(loop->attached_at, kTimelineDetail));
+    timelines_.try_emplace(slot, SlotTimeline{loop, TimelineBuilder(loop->attached_at, kTimelineDetail)});
   }
+  if (const auto found = timelines_.find(slot); found != timelines_.end())
+    found->second.end = snapshot->is_last ? std::optional(snapshot->at) : std::nullopt;
 }
 
 v1::RunReport RunFindings::report() const {
@@ -53,6 +55,7 @@ v1::RunReport RunFindings::report() const {
 
   for (const auto& [lateness, timer] : late_timers_.kept)
     *report.add_late_timers() = to_message(*timer.first, timer.second).timer();
+  report.set_omitted_late_timers(late_timers_.omitted);
 
   Largest<IncidentRef> incidents = incidents_;
   for (const auto& [id, incident] : open_incidents_) incidents.add(incident->duration, incident, kMostIncidents);
@@ -69,7 +72,7 @@ v1::RunReport RunFindings::with_details(v1::RunReport report) const {
   stacks.merge_lighter_than(stacks.whole() / kStacksOfAPage);
   add_stacks(stacks, *report.mutable_profile());
   for (const auto& [slot, kept] : timelines_)
-    label(*kept.first, *report.add_timelines() = to_message(kept.second.until(loopcore::now())));
+    label(*kept.loop, *report.add_timelines() = to_message(kept.builder.until(kept.end.value_or(loopcore::now()))));
   return report;
 }
 

@@ -43,6 +43,13 @@ class RunFindings {
     }
   };
 
+  /// Those who have one slot in turn share its timeline.
+  struct SlotTimeline {
+    LoopRef loop;
+    TimelineBuilder builder;
+    std::optional<Instant> end{};  ///< While the slot is vacant.
+  };
+
   using IncidentRef = std::shared_ptr<const Incident>;
 
   void add(const SpansSeen& seen);
@@ -55,8 +62,7 @@ class RunFindings {
   void add(const std::shared_ptr<const LoopSnapshot>& snapshot);
 
   bool keeps_timelines_;
-  /// Those who have one slot in turn share its timeline.
-  std::map<std::pair<std::string, Slot>, std::pair<LoopRef, TimelineBuilder>> timelines_;
+  std::map<std::pair<std::string, Slot>, SlotTimeline> timelines_;
   Largest<std::shared_ptr<const LoopSnapshot>> loops_;
   Largest<std::pair<LoopRef, Span>> late_timers_;
   Largest<IncidentRef> incidents_;

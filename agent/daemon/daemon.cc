@@ -149,7 +149,9 @@ v1::ListLoopsResponse Daemon::list_loops(Counting counting, const LoopFilter& fi
   for (const LoopSnapshot& snapshot : fleet->loops) {
     if (!filter.matches(*snapshot.loop)) continue;
     v1::Loop& loop = *response.add_loops() = to_message(snapshot);
-    if (counting == Counting::kByLoop && loop.attached()) add_gaps(snapshot, loop);
+    if (counting != Counting::kByLoop || !loop.attached()) continue;
+    add_gaps(snapshot, loop);
+    profiles_.add_recent_work(*snapshot.loop, response);
   }
   events_.catch_up(1s);  // So that the outputs' figures are as new as the loops'.
   describe(*fleet, *response.mutable_agent());

@@ -19,12 +19,13 @@ ProfileOutputs::ProfileOutputs(const DiagnosisOptions& options, const std::optio
 void ProfileOutputs::add(const BusySamples& samples) {
   if (store_) store_->add(samples);
   if (pushes_) pushes_->add(samples);
-  const std::lock_guard lock(routes_mutex_);
+  const std::lock_guard lock(mutex_);
   for (const BusySample& sample : samples) routes_.add(sample);
+  recent_.add(samples, loopcore::now());
 }
 
 void ProfileOutputs::add(const Incident& incident) {
-  const std::lock_guard lock(routes_mutex_);
+  const std::lock_guard lock(mutex_);
   routes_.add(incident);
 }
 
@@ -50,7 +51,7 @@ void ProfileOutputs::describe(v1::ListLoopsResponse& fleet) {
 
   std::set<std::string_view> present;
   for (const v1::Loop& loop : fleet.loops()) present.insert(loop.service_name());
-  const std::lock_guard lock(routes_mutex_);
+  const std::lock_guard lock(mutex_);
   for (const auto& [name, service] : routes_.services()) {
     if (!present.contains(name)) continue;
     for (const auto& [route, counters] : service.routes) {
@@ -62,6 +63,12 @@ void ProfileOutputs::describe(v1::ListLoopsResponse& fleet) {
       message.set_stalls(counters.stalls);
     }
   }
+}
+
+void ProfileOutputs::add_recent_work(const LoopIdentity& loop, v1::ListLoopsResponse& fleet) {
+  const std::lock_guard lock(mutex_);
+  const RecentWork::Heaviest heaviest = recent_.of(loop, loopcore::now());
+  if (heaviest.samples > 0) label(loop, *fleet.add_recent_work() = to_message(heaviest));
 }
 
 }  // namespace loopscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/daemon/options.h"
+#include "agent/profile/recent_work.h"
 #include "agent/profile/route_totals.h"
 #include "agent/store/profile_store.h"
 #include "exporters/pprof/pyroscope.h"
@@ -8,7 +9,8 @@
 
 namespace loopscope {
 
-/// Where busy samples go: the store, Pyroscope and the counters of routes. No method waits for a disk or a backend.
+/// Where busy samples go: the store, Pyroscope, the counters of routes and each loop's recent work. No method waits for
+/// a disk or a backend.
 class ProfileOutputs {
  public:
   using Complain = std::function<void(const char* what, const std::string& why)>;
@@ -21,6 +23,7 @@ class ProfileOutputs {
   void add(const Incident& incident);
   /// Adds the routes of its loops' services, and this part of the agent's health.
   void describe(v1::ListLoopsResponse& fleet);
+  void add_recent_work(const LoopIdentity& loop, v1::ListLoopsResponse& fleet);
 
   ProfileStore& store() { return store_.value(); }
 
@@ -30,8 +33,9 @@ class ProfileOutputs {
   std::optional<ProfileStore> store_;
   std::optional<pprof::Pyroscope> pyroscope_;
   std::optional<SampleBatches> pushes_;
-  std::mutex routes_mutex_;
+  std::mutex mutex_;  ///< For the next two.
   RouteTotals routes_;
+  RecentWork recent_;
 };
 
 }  // namespace loopscope

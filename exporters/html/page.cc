@@ -3,7 +3,6 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "exporters/json/json.h"
@@ -11,13 +10,13 @@
 #include "exporters/text/incident_text.h"
 #include "exporters/text/run_report.h"
 #include "exporters/text/stacks.h"
+#include "wording/findings.h"
 #include "wording/phrases.h"
 
 namespace loopscope::html {
 namespace {
 
-constexpr int kMostIncidents = 30;
-constexpr int kMostOfOneCulprit = 3;
+constexpr int kMostIncidentsInFull = 30;
 
 constexpr const char* kStyle =
 #include <page.css.inc>
@@ -60,28 +59,52 @@ std::string document(const char* kind, const google::protobuf::Message& message,
                      as_script(json::line(message)), as_script(wording_of(places)), kScript);
 }
 
+/// The file is to be attached to something, so it must stay small. No finding gets a second incident before all have
+/// their first, and past the limit one has neither stacks nor a timeline.
+void limit_details(v1::Findings& all) {
+  int spare = kMostIncidentsInFull - static_cast<int>(std::ranges::count_if(all.findings(), [](const v1::Finding& it) {
+                return !it.incidents().empty();
+              }));
+  int seen = 0;
+  for (v1::Finding& finding : *all.mutable_findings()) {
+    auto& incidents = *finding.mutable_incidents();
+    if (incidents.empty()) continue;
+    while (incidents.size() > 1 + std::max(spare, 0)) incidents.RemoveLast();
+    spare -= incidents.size() - 1;
+    if (++seen <= kMostIncidentsInFull) continue;
+    incidents[0].clear_stacks();
+    incidents[0].clear_timeline();
+    incidents[0].clear_events_before();
+    incidents[0].clear_late_timers();
+  }
+}
+
+std::string findings_document(v1::RunReport report, const std::string& as_text) {
+  v1::Findings all = wording::findings_of(report);
+  limit_details(all);
+  report.clear_incidents();
+  report.clear_late_timers();
+  *all.mutable_run() = std::move(report);
+  std::vector<std::string> places;
+  for (const v1::Finding& finding : all.findings()) {
+    for (const v1::Incident& incident : finding.incidents()) places.push_back(wording::place(incident.culprit()));
+    if (finding.kind() == wording::kTimerFinding)
+      places.push_back(wording::place(finding.late_timers(0).worst().delayed_by()));
+  }
+  return document("findings", all, places, as_text);
+}
+
 }  // namespace
 
 std::string page(const v1::Incident& incident) {
-  return document("incident", incident, {wording::place(incident.culprit())}, text::incident_page(incident));
+  v1::RunReport report;
+  *report.add_incidents() = incident;
+  return findings_document(std::move(report), text::incident_page(incident));
 }
 
 std::string page(v1::RunReport report) {
   const std::string as_text = text::run_report(report);
-  // Repeats of one culprit would crowd out the others, in a file that is to be attached to something.
-  std::map<std::string, int> repeats;
-  google::protobuf::RepeatedPtrField<v1::Incident> kept;
-  for (v1::Incident& incident : *report.mutable_incidents()) {
-    if (kept.size() < kMostIncidents && ++repeats[incident.group()] <= kMostOfOneCulprit)
-      *kept.Add() = std::move(incident);
-  }
-  report.set_omitted_incidents(report.omitted_incidents() +
-                               static_cast<std::uint32_t>(report.incidents_size() - kept.size()));
-  report.mutable_incidents()->Swap(&kept);
-  std::vector<std::string> places;
-  for (const v1::Incident& incident : report.incidents()) places.push_back(wording::place(incident.culprit()));
-  for (const v1::Timer& timer : report.late_timers()) places.push_back(wording::place(timer.delayed_by()));
-  return document("run", report, places, as_text);
+  return findings_document(std::move(report), as_text);
 }
 
 std::string page(const v1::ProfileReport& report) {

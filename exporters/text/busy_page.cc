@@ -15,7 +15,7 @@ constexpr std::size_t kRowsShown = 12;
 constexpr std::size_t kRowsInAReport = 3;
 constexpr double kSamplesASecond = 19;
 
-std::string name_of_row(const v1::RouteTime& route) { return printable(route.method() + ' ' + route.route()); }
+std::string name_of_row(const v1::RouteTime& route) { return route_phrase(route); }
 std::string name_of_row(const v1::FunctionTime& function) { return place(function.frame()); }
 
 /// The first few, by a key that is largest for the first.

@@ -70,14 +70,7 @@ std::string hours_section(const v1::Incident& incident) {
 
 std::string blame_section(const v1::Incident& incident) {
   if (incident.blame_size() < 2) return "";
-  std::string section = incident.kind() == "thread_pool" ? "\nSubmitters\n" : "\nBlockers\n";
-  for (const v1::Blame& blame : incident.blame()) {
-    section += fmt::format("  {:>4} {:>8}  {:<13}  {}{}{}\n", percent(blame.share()), duration(blame.seconds()),
-                           printable(blame.cause()), place(blame.culprit()),
-                           blame.call().empty() ? "" : ", in " + printable(blame.call()),
-                           blame.has_request() ? ", for " + request_phrase(blame.request()) : "");
-  }
-  return section;
+  return (incident.kind() == "thread_pool" ? "\nSubmitters\n" : "\nBlockers\n") + blame_rows(incident, "  ");
 }
 
 std::string stacks_section(const v1::Incident& incident) {
@@ -108,6 +101,17 @@ std::string neighbours_section(const v1::Incident& incident) {
 }
 
 }  // namespace
+
+std::string blame_rows(const v1::Incident& incident, std::string_view indent) {
+  std::string rows;
+  for (const v1::Blame& blame : incident.blame()) {
+    rows += fmt::format("{}{:>4} {:>8}  {:<13}  {}{}{}\n", indent, percent(blame.share()), duration(blame.seconds()),
+                        printable(blame.cause()), place(blame.culprit()),
+                        blame.call().empty() ? "" : ", in " + printable(blame.call()),
+                        blame.has_request() ? ", for " + request_phrase(blame.request()) : "");
+  }
+  return rows;
+}
 
 std::string incident_page(const v1::Incident& incident) {
   std::string page = fmt::format("{}\n{}\n\n", incident.summary(), incident.advice());

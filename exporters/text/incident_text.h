@@ -6,6 +6,8 @@
 
 namespace loopscope::text {
 
+/// A line for each blocker, with its share.
+std::string blame_rows(const v1::Incident& incident, std::string_view indent);
 /// For `loopscope show`.
 std::string incident_page(const v1::Incident& incident);
 /// For `loopscope incidents`.

@@ -14,6 +14,8 @@ namespace {
 using namespace wording;
 
 constexpr long kBarCells = 16;
+/// Fewer would point at whatever they happened to meet.
+constexpr std::uint32_t kLeastRecentSamples = 5;
 
 double busy_in(const v1::Loop& loop, const char* phase) {
   const auto found = std::ranges::find(loop.phases(), phase, &v1::PhaseFigures::phase);
@@ -75,6 +77,17 @@ std::string blocked_phrase(const v1::Loop& loop, const v1::ListIncidentsResponse
          (incident->has_culprit() ? ": " + place(incident->culprit()) : "");
 }
 
+void add_heaviest(const v1::RecentWork& work, LoopRow& row) {
+  if (work.samples() < kLeastRecentSamples) return;
+  const auto with_share = [&](double part, const std::string& name) {
+    return percent(part, work.seconds()) + ' ' + name;
+  };
+  if (work.has_route()) row.route = with_share(work.route().seconds(), route_phrase(work.route()));
+  if (!work.has_function()) return;
+  row.function = with_share(work.function().seconds(), place(work.function().frame()));
+  row.short_function = with_share(work.function().seconds(), short_place(work.function().frame()));
+}
+
 }  // namespace
 
 bool is_same_loop(const v1::Loop& one, const v1::Loop& other) {
@@ -94,6 +107,8 @@ std::vector<LoopRow> loop_rows(const v1::ListLoopsResponse& before, const v1::Li
   for (const v1::Loop& loop : before.loops()) {
     if (loop.attached()) earlier[loop_label(loop)] = &loop;
   }
+  std::map<std::string, const v1::RecentWork*> recent;
+  for (const v1::RecentWork& work : after.recent_work()) recent[loop_label(work)] = &work;
   std::vector<LoopRow> rows;
   for (const v1::Loop& loop : after.loops()) {
     if (!loop.attached()) continue;
@@ -105,6 +120,7 @@ std::vector<LoopRow> loop_rows(const v1::ListLoopsResponse& before, const v1::Li
     rows.push_back({loop, utilization, utilization ? percent(*utilization) : "-",
                     phase_bar(start, loop, utilization.value_or(0)), lateness.empty() ? "-" : lateness,
                     pool_cell(start, loop), queues_cell(loop), blocked_phrase(loop, open_incidents)});
+    if (const v1::RecentWork* work = recent[loop_label(loop)]) add_heaviest(*work, rows.back());
   }
   // In whole percent, so that quiet loops do not keep changing places.
   std::ranges::sort(rows, {}, [](const LoopRow& row) {
@@ -117,16 +133,22 @@ std::vector<LoopRow> loop_rows(const v1::ListLoopsResponse& before, const v1::Li
 std::string loop_table(const std::vector<LoopRow>& rows) {
   std::size_t label_width = 4;
   std::size_t queues_width = 6;
+  std::size_t route_width = 5;
+  std::size_t function_width = 8;
   for (const LoopRow& row : rows) {
     label_width = std::max(label_width, loop_label(row.loop).size());
     queues_width = std::max(queues_width, row.queues.size());
+    route_width = std::max(route_width, row.route.size());
+    function_width = std::max(function_width, row.function.size());
   }
-  constexpr std::string_view kRow = "{:<{}}  {:>7}  {:>4}  {:<16}  {:>7}  {:<14}  {:<{}}  {}\n";
+  constexpr std::string_view kRow = "{:<{}}  {:>7}  {:>4}  {:<16}  {:>7}  {:<14}  {:<{}}  {:<{}}  {:<{}}  {}\n";
   std::string table = fmt::format(kRow, "LOOP", label_width, "PID", "BUSY", "PHASES", "LATE", "POOL", "QUEUES",
-                                  queues_width, "BLOCKED");
+                                  queues_width, "ROUTE", route_width, "FUNCTION", function_width, "BLOCKED");
+  const auto or_dash = [](const std::string& cell) { return cell.empty() ? "-" : cell; };
   for (const LoopRow& row : rows) {
     table += fmt::format(kRow, loop_label(row.loop), label_width, row.loop.pid(), row.busy, row.bar, row.lateness,
-                         row.pool, row.queues, queues_width, row.blocked.empty() ? "-" : row.blocked);
+                         row.pool, row.queues, queues_width, or_dash(row.route), route_width, or_dash(row.function),
+                         function_width, or_dash(row.blocked));
   }
   return table;
 }

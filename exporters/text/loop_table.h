@@ -41,6 +41,10 @@ struct LoopRow {
   std::string pool;
   std::string queues;
   std::string blocked;  ///< Empty unless it is: "12 s in timers, cpu: spin (/app/jobs.js:20)".
+  /// The heaviest of late, each with its share of the busy time, or empty: "62% GET /search".
+  std::string route{};
+  std::string function{};
+  std::string short_function{};  ///< The same without its file's folders.
 };
 
 /// The attached loops, worst first: the longest blocked, then the busiest. One that is new counts from its start.

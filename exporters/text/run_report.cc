@@ -5,13 +5,11 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <map>
-#include <set>
-#include <utility>
 #include <vector>
 
 #include "exporters/text/busy_page.h"
 #include "exporters/text/incident_text.h"
+#include "wording/findings.h"
 #include "wording/phrases.h"
 
 namespace loopscope::text {
@@ -20,7 +18,9 @@ namespace {
 using namespace wording;
 
 constexpr std::size_t kLoopsInFull = 4;
+constexpr std::size_t kKindsOfJobs = 4;
 constexpr int kFindingsShown = 5;
+constexpr int kTimersOfAFinding = 3;
 
 std::string bar(double share) {
   constexpr int kWidth = 20;
@@ -66,12 +66,23 @@ std::string mean_line(std::string_view title, const v1::Histogram& histogram, st
                      duration(histogram.sum_seconds() / static_cast<double>(histogram.count())));
 }
 
+std::string pool_jobs(const v1::Loop& loop) {
+  std::vector<v1::Jobs> jobs(loop.jobs().begin(), loop.jobs().end());
+  std::ranges::stable_sort(jobs, std::greater{}, &v1::Jobs::thread_seconds);
+  std::vector<std::string> kinds;
+  for (const v1::Jobs& kind : jobs) {
+    if (kinds.size() < kKindsOfJobs && kind.thread_seconds() >= 0.001)
+      kinds.push_back(printable(kind.kind()) + " " + duration(kind.thread_seconds()));
+  }
+  return kinds.empty() ? "" : fmt::format("  pool's time  {}\n", fmt::join(kinds, ", "));
+}
+
 std::string loop_section(const v1::Loop& loop) {
   return fmt::format("{} ({})\n  utilization  {:.1f}%: busy {}, idle {}, {}\n", loop_label(loop), runtime_phrase(loop),
                      loop.utilization() * 100, duration(loop.busy_seconds()), duration(loop.idle_seconds()),
                      count(loop.iterations(), "iteration")) +
          queue_peaks(loop) + queue_waits(loop) + mean_line("timers", loop.timer_lateness(), "firing", "lateness") +
-         mean_line("thread pool", loop.thread_pool_wait(), "job", "wait") +
+         mean_line("thread pool", loop.thread_pool_wait(), "job", "wait") + pool_jobs(loop) +
          mean_line("gc", loop.gc_duration(), "pause", "length") +
          (loop.has_heap() ? fmt::format("  heap         {}\n", heap_phrase(loop.heap())) : "") + phase_table(loop) +
          '\n';
@@ -90,58 +101,96 @@ std::string loop_sections(const v1::RunReport& report) {
   return others == 0 ? text : text + fmt::format("And {}, less busy; see --json.\n\n", count(others, "more loop"));
 }
 
-std::string incidents_section(const v1::RunReport& report) {
-  if (report.incidents().empty()) return "Stalls: none.\n";
+/// Those after the first `skipped`.
+std::string timer_lines(const v1::Finding& finding, int skipped, std::string_view title) {
+  std::string text;
+  const int end = std::min(finding.late_timers_size(), skipped + kTimersOfAFinding);
+  for (int i = skipped; i < end; ++i) text += fmt::format("      {}.\n", finding.late_timers(i).summary());
+  if (const int more = finding.late_timers_size() - end; more > 0)
+    text += fmt::format("      And {}.\n", count(static_cast<std::uint64_t>(more), "more timer"));
+  return text.empty() ? "" : fmt::format("    {}\n{}", title, text);
+}
+
+std::string headline(const v1::Finding& finding, const std::string& loop, const std::string& sentence) {
+  return fmt::format("  {}: {}\n", loop, sentence) +
+         (finding.repeats().empty() ? "" : "    " + finding.repeats() + '\n');
+}
+
+std::string startup_entry(const v1::Finding& finding) {
+  const v1::Incident& longest = finding.incidents(0);
+  return headline(finding, loop_label(longest), longest.summary()) + timer_lines(finding, 0, "It made timers late:") +
+         "    " + longest.advice() + '\n';
+}
+
+std::string incident_entry(const v1::Finding& finding) {
+  const v1::Incident& longest = finding.incidents(0);
+  std::string text = headline(finding, loop_label(longest), longest.summary());
+  if (longest.has_request()) text += fmt::format("    It was serving {}.\n", request_phrase(longest.request()));
+  for (const std::string& frame : top_frames(longest, 6)) text += "      at " + frame + '\n';
+  if (longest.blame_size() > 1) text += "    Its time was shared:\n" + blame_rows(longest, "     ");
+  return text + timer_lines(finding, 0, "It made timers late:") + "    " + longest.advice() + '\n';
+}
+
+std::string timer_entry(const v1::Finding& finding) {
+  const v1::Timer& worst = finding.late_timers(0).worst();
+  return headline(finding, loop_label(worst), timer_sentence(worst) + '.') +
+         (worst.has_callback() ? fmt::format("    The timer is {}.\n", place(worst.callback())) : "") +
+         timer_lines(finding, 1, "Others were late for the same reason:");
+}
+
+std::string entries(const v1::Findings& all, std::string_view kind, std::string (*entry)(const v1::Finding&)) {
+  std::string text;
+  int seen = 0;
+  for (const v1::Finding& finding : all.findings()) {
+    if (finding.kind() == kind && ++seen <= kFindingsShown) text += entry(finding);
+  }
+  if (seen <= kFindingsShown) return text;
+  return text + fmt::format("  And {}; see --html or --json.\n",
+                            count(static_cast<std::uint64_t>(seen - kFindingsShown), "lesser finding"));
+}
+
+std::string startup_section(const v1::Findings& all) {
+  const std::string text = entries(all, kStartupFinding, &startup_entry);
+  return text.empty() ? "" : "Start-up:\n" + text;
+}
+
+std::string incidents_section(const v1::RunReport& report, const v1::Findings& all) {
+  const std::string text = entries(all, kIncidentFinding, &incident_entry);
+  if (text.empty()) return report.incidents().empty() ? "Stalls: none.\n" : "Stalls: none besides start-up.\n";
   const auto of_kind = [&](const char* kind) {
-    return static_cast<std::uint64_t>(std::ranges::count(report.incidents(), kind, &v1::Incident::kind));
+    return static_cast<std::uint64_t>(std::ranges::count_if(
+        report.incidents(), [&](const v1::Incident& it) { return it.kind() == kind && !is_plain_startup(it); }));
   };
   const auto also = [&](const char* kind, const char* title) {
     return of_kind(kind) == 0 ? "" : fmt::format("; {}: {}", title, grouped(of_kind(kind)));
   };
   const std::uint64_t stalls = of_kind("stall");
-  std::string text = fmt::format("Stalls: {}{}{}, longest first.\n",
-                                 stalls == 0 ? "none" : grouped(stalls + report.omitted_incidents()),
-                                 also("thread_pool", "thread-pool backlogs"), also("memory", "out of memory"));
-  // Repeats of one culprit would push the others off the screen.
-  std::map<std::string, std::uint64_t> repeats;
-  for (const v1::Incident& incident : report.incidents()) ++repeats[incident.group()];
-  int shown = 0;
-  for (const v1::Incident& incident : report.incidents()) {
-    const std::uint64_t times = std::exchange(repeats[incident.group()], 0);
-    if (times == 0 || (++shown > kFindingsShown && incident.cause() != "out_of_memory")) continue;
-    text += fmt::format("  {}: {}\n", loop_label(incident), incident.summary());
-    if (times > 1) text += fmt::format("    It happened {} times.\n", grouped(times));
-    if (incident.has_request()) text += fmt::format("    It was serving {}.\n", request_phrase(incident.request()));
-    for (const std::string& frame : top_frames(incident, 6)) text += "      at " + frame + '\n';
-    text += "    " + incident.advice() + '\n';
-  }
-  return text;
+  return fmt::format("Stalls: {}{}{}. By culprit, worst first:\n{}",
+                     stalls == 0 ? "none" : grouped(stalls + report.omitted_incidents()),
+                     also("thread_pool", "thread-pool backlogs"), also("memory", "out of memory"), text);
 }
 
-std::string late_timers_section(const v1::RunReport& report) {
-  if (report.late_timers().empty()) {
-    const bool measured = std::ranges::any_of(report.loops(), &v1::Loop::has_timer_lateness);
-    return measured ? "Late timers: none.\n" : "Late timers: not recorded.\n";
+std::string late_timers_section(const v1::RunReport& report, const v1::Findings& all) {
+  const std::string text = entries(all, kTimerFinding, &timer_entry);
+  if (!text.empty()) return "Late timers, worst first:\n" + text;
+  if (!report.late_timers().empty()) {
+    const bool stalls_had_some =
+        std::ranges::any_of(all.findings(), [](const v1::Finding& it) { return !it.late_timers().empty(); });
+    return stalls_had_some ? "Late timers: none that matter, besides those that were held up as above.\n"
+                           : "Late timers: none that matter.\n";
   }
-  std::string text = "Late timers, worst first:\n";
-  std::set<std::string> shown;
-  for (const v1::Timer& timer : report.late_timers()) {
-    const v1::Work& obstacle = timer.delayed_by();
-    const std::string kind =
-        fmt::format("{} {} {} {} {} {}:{}", loop_label(timer), place(timer.callback()), timer.delay_seconds(),
-                    obstacle.kind(), obstacle.phase(), obstacle.file(), obstacle.line());
-    if (shown.size() == kFindingsShown || !shown.insert(kind).second) continue;
-    text += fmt::format("  {}: {}.\n", loop_label(timer), timer_sentence(timer));
-    if (timer.has_callback()) text += fmt::format("    The timer is {}.\n", place(timer.callback()));
-  }
-  return text;
+  const bool measured = std::ranges::any_of(report.loops(), &v1::Loop::has_timer_lateness);
+  return measured ? "Late timers: none.\n" : "Late timers: not recorded.\n";
 }
 
 }  // namespace
 
 std::string run_report(const v1::RunReport& report) {
-  return "\nloopscope report\n\n" + loop_sections(report) + busy_section(report.profile()) + incidents_section(report) +
-         late_timers_section(report);
+  const v1::Findings all = findings_of(report);
+  std::string text = "\nloopscope report\n\n" + loop_sections(report) + busy_section(report.profile()) +
+                     startup_section(all) + incidents_section(report, all) + late_timers_section(report, all);
+  for (const std::string& sentence : all.left_out()) text += sentence + '\n';
+  return text;
 }
 
 }  // namespace loopscope::text

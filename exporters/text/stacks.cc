@@ -85,7 +85,7 @@ double without_stack(const v1::Profile& profile) {
 }
 
 std::string folded(const v1::Incident& incident) {
-  return fold("", incident.stacks(), "(rarer stacks)", incident.other_stacks_seconds());
+  return fold("", incident.stacks(), "(no stack was kept)", incident.other_stacks_seconds());
 }
 
 std::string folded(const v1::ProfileReport& report) {
@@ -99,8 +99,7 @@ std::string folded(const v1::ProfileReport& report) {
 std::string folded(const v1::BusyProfile& profile) {
   std::map<std::string, Stacks> by_root;
   for (const v1::LabelledStacks& each : profile.stacks()) {
-    const std::string route =
-        each.route().empty() ? "" : folded_name(printable(each.method() + ' ' + each.route())) + ';';
+    const std::string route = each.route().empty() ? "" : folded_name(route_phrase(each)) + ';';
     by_root[folded_name(loop_label(each)) + ';' + route].MergeFrom(each.stacks());
   }
   std::string text;

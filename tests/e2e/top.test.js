@@ -2,7 +2,7 @@
 
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
-const { startAgent } = require('./support/agent');
+const { get, startAgent } = require('./support/agent');
 const { until } = require('./support/checks');
 const { complete, loopscope, nodeCase } = require('./support/processes');
 const { openTerminal } = require('./support/terminal');
@@ -34,7 +34,7 @@ test('at 80 columns: worst first, the culprit in view, and Enter opens the incid
   const { agent, stuck } = await threeServices(t);
   const terminal = await openTerminal(t, top(agent));
   await terminal.shows(
-    /1 blocked[^]*> stuck\/0\/main +100% ▇{16} .*\n +BLOCKED +[\d.]+ m?s in poll, cpu: forever \(.*lifecycle.js:\d+\)\n +busy\/0\/main +100% ▇{16} .*\n +calm\/0\/main +0% \.{16} +- +0 +empty\n/,
+    /1 blocked[^]*> stuck\/0\/main +100% ▇{16} .*\n +BLOCKED +[\d.]+ m?s in poll, cpu: forever \(.*lifecycle.js:\d+\)\n +heaviest \d+% forever \(.*\n +busy\/0\/main +100% ▇{16} .*\n(?: +heaviest .*\n)? +calm\/0\/main +0% \.{16} +- +0 +empty\n/,
   );
   assert.match(await terminal.screen('-e'), colour);
 
@@ -91,6 +91,22 @@ test('a long list scrolls with its selection', async (t) => {
   assert.doesNotMatch(await terminal.shows(/> \S+worker-8/), /\/main/);
 });
 
+test('each loop has its heaviest route and function, on the screen and in a pipe', async (t) => {
+  const agent = await startAgent(t);
+  const [{ port }] = await Promise.all([
+    agent.watch(nodeCase('findings', 'serves')).says('port'),
+    agent.watchObedient('calm'),
+  ]);
+  for (const path of ['cart/1', 'invoice/2']) await get(`http://127.0.0.1:${port}/${path}`);
+  const terminal = await openTerminal(t, top(agent));
+  await terminal.shows(
+    /findings\/0\/main .*\n +heaviest \d\d% GET \/invoice\/:id +\d\d% renderInvoice \(findings.js:\d+\)\n/,
+  );
+  const { stdout } = await complete(top(agent));
+  assert.match(stdout, /^findings\S+ .* \d\d% GET \/invoice\/:id +\d\d% renderInvoice \(\/.*findings.js:\d+\) +-$/m);
+  assert.doesNotMatch(stdout, /^calm.*invoice/m);
+});
+
 test('into a pipe it prints one plain table', async (t) => {
   const { agent } = await threeServices(t);
   const { stdout, stderr, status } = await until(async () => {
@@ -100,6 +116,6 @@ test('into a pipe it prints one plain table', async (t) => {
   assert.deepEqual({ stderr, status }, { stderr: '', status: 0 });
   assert.match(
     stdout,
-    /^LOOP +PID +BUSY +PHASES +LATE +POOL +QUEUES +BLOCKED\nstuck\S+ +\d+ +100% +p{16} .* in poll, cpu: forever .*\nbusy\S+ +\d+ +100% .* -\ncalm.* -\n$/,
+    /^LOOP +PID +BUSY +PHASES +LATE +POOL +QUEUES +ROUTE +FUNCTION +BLOCKED\nstuck\S+ +\d+ +100% +p{16} .* in poll, cpu: forever .*\nbusy\S+ +\d+ +100% .* -\ncalm.* -\n$/,
   );
 });

@@ -19,7 +19,8 @@ loopscope_unit(probe SOURCES loop_clock_test.cc recorder_test.cc segment_test.cc
 loopscope_unit(ordering SOURCES ordering_test.cc LINK loopcore::runtime LABELS ordering libuv)
 loopscope_unit(runtime SOURCES loop_test.cc promise_test.cc io_test.cc LINK loopcore::runtime LABELS libuv)
 loopscope_unit(agent SOURCES diagnosis_test.cc fleet_test.cc pool_test.cc profile_test.cc store_test.cc symbols_test.cc
-  timeline_test.cc wording_test.cc LINK loopcore_probe loopscope_api loopscope_fleet loopscope_settings loopscope_store)
+  report_test.cc timeline_test.cc wording_test.cc
+  LINK loopcore_probe loopscope_api loopscope_fleet loopscope_settings loopscope_store)
 loopscope_unit(daemon SOURCES daemon_test.cc LINK loopcore::runtime loopscope_daemon PkgConfig::httplib)
 
 add_test(NAME unit.profile_size COMMAND agent_test --gtest_also_run_disabled_tests --gtest_filter=*ADayOf*)

@@ -21,6 +21,10 @@ constexpr int kFooterLines = 2;
 
 int lines_for_list() { return std::max(Terminal::height() - kHeaderLines - kFooterLines, 1); }
 
+bool has_heaviest(const text::LoopRow& loop) { return !loop.route.empty() || !loop.function.empty(); }
+
+int lines_of(const text::LoopRow& loop) { return 1 + (loop.blocked.empty() ? 0 : 1) + (has_heaviest(loop) ? 1 : 0); }
+
 int step_of(Key key) {
   switch (key) {
     case Key::kUp: return -1;
@@ -137,14 +141,15 @@ void TopScreen::draw_loops() {
                 fmt::format("  {:<{}} BUSY {:<16} {:>7}  {:<11} QUEUES", "LOOP", label_width, "PHASES", "LATE", "POOL"),
                 Style::kBold);
 
-  const auto height_of = [&](int index) { return rows[static_cast<std::size_t>(index)].blocked.empty() ? 1 : 2; };
+  const auto height_of = [&](int index) { return lines_of(rows[static_cast<std::size_t>(index)]); };
   int needed = 0;
   for (int index = loop_cursor_.first_shown; index <= loop_cursor_.index; ++index) needed += height_of(index);
   while (needed > lines_for_list() && loop_cursor_.first_shown < loop_cursor_.index)
     needed -= height_of(loop_cursor_.first_shown++);
   int used = 0;
-  for (int index = loop_cursor_.first_shown; index < std::ssize(rows) && used + height_of(index) <= lines_for_list();
-       ++index) {
+  // On a tiny screen the first is drawn even if not all its lines fit.
+  for (int index = loop_cursor_.first_shown;
+       index < std::ssize(rows) && (used == 0 || used + height_of(index) <= lines_for_list()); ++index) {
     draw_loop(kHeaderLines + used, rows[static_cast<std::size_t>(index)], index == loop_cursor_.index, label_width);
     used += height_of(index);
   }
@@ -163,7 +168,8 @@ void TopScreen::draw_loop(int row, const text::LoopRow& loop, bool is_selected, 
                              loop.utilization >= 0.8 ? Style::kBold : Style::kPlain);
   for (const char letter : loop.bar) terminal_.put_phase(row, column++, letter);
   terminal_.put(row, column, fmt::format(" {:>7}  {:<11} {}", loop.lateness, loop.pool, loop.queues));
-  if (loop.blocked.empty()) return;
+  if (has_heaviest(loop) && lines_of(loop) <= lines_for_list()) draw_heaviest(row + lines_of(loop) - 1, loop);
+  if (loop.blocked.empty() || lines_for_list() < 2) return;
 
   // The file's name and line are worth more than its folders.
   std::string phrase = loop.blocked;
@@ -172,6 +178,18 @@ void TopScreen::draw_loop(int row, const text::LoopRow& loop, bool is_selected, 
     phrase.replace(folders + 2, phrase.rfind('/') - folders - 2, "…");
   }
   terminal_.put(row + 1, terminal_.put(row + 1, 2, " BLOCKED ", Style::kAlarm) + 1, phrase, Style::kAlarmText);
+}
+
+void TopScreen::draw_heaviest(int row, const text::LoopRow& loop) const {
+  int column = terminal_.put(row, 3, "heaviest", Style::kFaint) + 1;
+  if (!loop.route.empty()) {
+    // A long route gives way to the function, down to a third of the line.
+    const int room =
+        std::max(Terminal::width() - column - Terminal::columns_of(loop.short_function) - 2, Terminal::width() / 3);
+    column = terminal_.put(row, column, loop.route, Style::kPlain, room) + 2;
+  }
+  const bool fits = column + Terminal::columns_of(loop.function) <= Terminal::width();
+  terminal_.put(row, column, fits ? loop.function : loop.short_function);
 }
 
 void TopScreen::draw_legend(int row) const {
@@ -193,20 +211,18 @@ void TopScreen::draw_incidents() {
   cursor.first_shown = std::max(cursor.first_shown, cursor.index - lines_for_list() + 1);
   for (int line = 0; line < lines_for_list() && cursor.first_shown + line < std::ssize(reading_.incidents); ++line) {
     const int index = cursor.first_shown + line;
-    v1::Incident incident = reading_.incidents[static_cast<std::size_t>(index)];
-    const std::string& file = incident.culprit().file();
-    if (Terminal::width() < 120 && !file.empty())
-      incident.mutable_culprit()->set_file(file.substr(file.rfind('/') + 1));
-    terminal_.put(
-        kHeaderLines + line, 0,
-        fmt::format(kRow, index == cursor.index ? ">" : " ",
-                    fmt::format("{:%m-%d %T}", fmt::localtime(incident.start_time().seconds())),
-                    wording::duration(incident.duration_seconds()),
-                    wording::printable(incident.state() == "process_died" ? "died" : incident.state()),
-                    wording::cause_word(incident), incident.has_culprit() ? wording::place(incident.culprit()) : "-"),
-        index == cursor.index        ? Style::kSelected
-        : incident.state() == "open" ? Style::kAlarmText
-                                     : Style::kPlain);
+    const v1::Incident& incident = reading_.incidents[static_cast<std::size_t>(index)];
+    const std::string culprit =
+        Terminal::width() < 120 ? wording::short_place(incident.culprit()) : wording::place(incident.culprit());
+    terminal_.put(kHeaderLines + line, 0,
+                  fmt::format(kRow, index == cursor.index ? ">" : " ",
+                              fmt::format("{:%m-%d %T}", fmt::localtime(incident.start_time().seconds())),
+                              wording::duration(incident.duration_seconds()),
+                              wording::printable(incident.state() == "process_died" ? "died" : incident.state()),
+                              wording::cause_word(incident), incident.has_culprit() ? culprit : "-"),
+                  index == cursor.index        ? Style::kSelected
+                  : incident.state() == "open" ? Style::kAlarmText
+                                               : Style::kPlain);
   }
 }
 

@@ -49,6 +49,7 @@ class TopScreen {
   void follow(Terminal::Key key);
   void draw_loops();
   void draw_loop(int row, const text::LoopRow& loop, bool is_selected, int label_width) const;
+  void draw_heaviest(int row, const text::LoopRow& loop) const;
   void draw_legend(int row) const;
   void draw_incidents();
   void draw_incident();
