@@ -1,12 +1,12 @@
-// Shows the continuous profile: where the busy time of a span or a run went.
+// The views of profiles: where the busy time of a span, a run or a few seconds went.
 
-import { card, factList, html } from './elements.js';
+import { barList, card, html } from './elements.js';
 import { flameCard } from './flame.js';
 import { count, duration, loopLabel, percent, placeText, utcText } from './words.js';
 
 /** @import { Child } from './elements.js' */
-/** @import { Finding } from './findings.js' */
-/** @import { BusyProfile } from './messages.js' */
+/** @import { View } from './findings.js' */
+/** @import { BusyProfile, Profile } from './messages.js' */
 
 const ROWS_SHOWN = 12;
 
@@ -20,17 +20,23 @@ const ROWS_SHOWN = 12;
  * @param {(entry: Entry) => string} nameOf
  */
 function rankingCard(title, entries, whole, nameOf) {
-  /** @type {(entry: Entry) => [string, Child]} */
-  const row = (entry) => [
-    `${percent(entry.seconds / whole)}, ${duration(entry.seconds * 1000)}`,
-    html(
-      'span',
-      {},
+  const rows = entries.slice(0, ROWS_SHOWN).map((entry) => ({
+    figure: `${percent(entry.seconds / whole)}, ${duration(entry.seconds * 1000)}`,
+    share: entry.seconds / whole,
+    what: [
       html('code', {}, nameOf(entry)),
       entry.earlier_seconds !== undefined && `, earlier ${duration(entry.earlier_seconds * 1000)}`,
-    ),
-  ];
-  return entries.length > 0 && card(title, null, factList(entries.slice(0, ROWS_SHOWN).map(row)));
+    ],
+  }));
+  return rows.length > 0 && card(title, null, barList(rows));
+}
+
+/** @type {(routes: (Timed & { method: string, route: string })[], whole: number) => Child} */
+export function routesCard(routes, whole) {
+  const unrouted = routes.reduce((rest, route) => rest - route.seconds, whole);
+  const withRest = [...routes.slice(0, ROWS_SHOWN - 1), { method: '', route: '(no route)', seconds: unrouted }];
+  const rows = routes.length > 0 && unrouted >= 0.001 ? withRest : routes;
+  return rankingCard('Heaviest routes', rows, whole, ({ method, route }) => `${method} ${route}`);
 }
 
 /** @type {(profile: BusyProfile) => Child[]} */
@@ -42,17 +48,9 @@ function busyCards({ routes, lines, functions, stacks, seconds, seconds_without_
   const grown = functions
     .filter((entry) => growth(entry) > 0 && (entry.frame?.is_own || entry.self_seconds * 2 > entry.seconds))
     .sort((one, other) => growth(other) - growth(one));
-  const unrouted = routes.reduce((rest, route) => rest - route.seconds, seconds);
   const withFrames = stacks.flatMap((each) => each.stacks).filter(({ frames }) => frames.length > 0);
   return [
-    rankingCard(
-      'Heaviest routes',
-      routes.length > 0 && unrouted >= 0.001
-        ? [...routes.slice(0, ROWS_SHOWN - 1), { method: '', route: '(no route)', seconds: unrouted }]
-        : routes,
-      seconds,
-      ({ method, route }) => `${method} ${route}`,
-    ),
+    routesCard(routes, seconds),
     against && rankingCard('Functions that have grown', grown, seconds, nameOf),
     rankingCard('Heaviest lines', lines, seconds, nameOf),
     withFrames.length > 0 &&
@@ -65,12 +63,13 @@ function busyCards({ routes, lines, functions, stacks, seconds, seconds_without_
   ];
 }
 
-/** @type {(profile: BusyProfile) => Finding} */
-export function busyFinding(profile) {
+/** @type {(profile: BusyProfile) => View} */
+export function busyView(profile) {
   const loops = [...new Set(profile.stacks.map(loopLabel))];
   /** @type {(span: Pick<BusyProfile, 'start_time' | 'end_time'>) => string} */
   const spanOf = ({ start_time, end_time }) => `${utcText(start_time)} to ${utcText(end_time)}`;
   return {
+    id: 'busy',
     badge: 'profile',
     tone: 'calm',
     loop: loops.length === 1 ? loops[0] : count(loops.length, 'loop'),
@@ -78,5 +77,27 @@ export function busyFinding(profile) {
     advice: '',
     context: [spanOf(profile), profile.against ? `against ${spanOf(profile.against)}` : ''],
     details: () => busyCards(profile),
+  };
+}
+
+/** @type {(profile: Profile, index: number) => View} */
+export function profileView(profile, index) {
+  const rest = profile.stacks.reduce((left, { seconds }) => left - seconds, profile.seconds);
+  return {
+    id: `loop-${index + 1}`,
+    badge: 'profile',
+    tone: 'calm',
+    loop: loopLabel(profile),
+    verdict: profile.summary,
+    advice: '',
+    context: [],
+    details: () => [
+      flameCard(
+        profile.stacks,
+        ['no function was running', rest],
+        profile.culprit,
+        `From ${count(profile.samples, 'sample')} that found the loop busy.`,
+      ),
+    ],
   };
 }

@@ -29,6 +29,18 @@ export function button(attributes, onClick, ...children) {
   return element;
 }
 
+/**
+ * Keys that the browser has a use for with a modifier, such as Alt + ← for Back, are left to it.
+ * @type {(element: HTMLElement | SVGElement, actions: Record<string, () => void>) => void}
+ */
+export function onKeys(element, actions) {
+  element.onkeydown = (event) => {
+    if (!Object.hasOwn(actions, event.key) || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    actions[event.key]();
+  };
+}
+
 /** @type {(title: string, tools: Child, ...children: Child[]) => HTMLElement} */
 export const card = (title, tools, ...children) =>
   html('section', {}, html('header', {}, html('h2', {}, title), tools), ...children);
@@ -41,27 +53,48 @@ export const legend = (entries) =>
     ...entries.map(([name, text]) => html('span', {}, html('i', { class: name }), text)),
   );
 
-/** @type {(parts: [className: string, share: number, tip: string][]) => HTMLElement} */
+/**
+ * A bar of parts, with a legend that says all that there is to say of them.
+ * @type {(parts: [className: string, share: number, text: string][]) => HTMLElement}
+ */
 export const shareBar = (parts) =>
   html(
     'div',
-    { class: 'shares' },
-    ...parts.map(([name, share, tip]) => html('i', { class: name, style: `width:${share * 100}%`, 'data-tip': tip })),
+    {},
+    html(
+      'div',
+      { class: 'shares' },
+      ...parts.map(([name, share, text]) =>
+        html('i', { class: name, style: `width:${share * 100}%`, 'data-tip': text }),
+      ),
+    ),
+    legend(parts.map(([name, , text]) => [name, text])),
   );
 
-/** Shows the `data-tip` of whatever is pointed at. */
-export function tooltip() {
-  const tip = html('div', { class: 'tip', hidden: '' });
-  document.addEventListener('pointermove', ({ target, clientX, clientY }) => {
-    const text = target instanceof Element && target.closest('[data-tip]')?.getAttribute('data-tip');
-    tip.hidden = !text;
-    if (!text) return;
-    tip.textContent = text;
-    tip.style.left = `${Math.max(Math.min(clientX + 14, innerWidth - tip.offsetWidth - 20), 0)}px`;
-    tip.style.top = `${clientY + tip.offsetHeight + 24 > innerHeight ? clientY - tip.offsetHeight - 10 : clientY + 18}px`;
-  });
-  return tip;
-}
+/** @type {(...children: Child[]) => HTMLElement} */
+export const note = (...children) => html('p', { class: 'note' }, ...children);
+
+/** @type {(view: { badge: string, tone: string }) => HTMLElement} */
+export const badge = ({ badge: text, tone }) => html('span', { class: `badge ${tone}` }, text);
+
+/**
+ * Each row has a figure, a bar of its share from 0 to 1, and what it is of.
+ * @type {(rows: { figure: string, share: number, paint?: string, what: Child[] }[]) => HTMLElement}
+ */
+export const barList = (rows) =>
+  html(
+    'ol',
+    { class: 'bars' },
+    ...rows.map(({ figure, share, paint = 'plain', what }) =>
+      html(
+        'li',
+        {},
+        html('b', {}, figure),
+        html('span', { class: 'shares' }, html('i', { class: paint, style: `width:${Math.min(share, 1) * 100}%` })),
+        html('span', {}, ...what),
+      ),
+    ),
+  );
 
 /** @type {(rows: [name: string, value: Child][]) => HTMLElement} */
 export const factList = (rows) =>

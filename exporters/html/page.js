@@ -1,15 +1,16 @@
-// Shows one finding in full, verdict first, and lists the others.
+// Shows one view of the report in full, verdict first. The URL's fragment says which.
 
-import { busyFinding } from './busy.js';
-import { button, card, fill, html, tooltip } from './elements.js';
-import { incidentFinding, profileFinding, runFindings } from './findings.js';
-import { count, wording } from './words.js';
+import { busyView, profileView } from './busy.js';
+import { badge, fill, html } from './elements.js';
+import { viewsOf } from './findings.js';
+import { findingsBar, viewList } from './navigation.js';
+import { tooltip } from './tooltip.js';
+import { wording } from './words.js';
 
 /** @import { Child } from './elements.js' */
-/** @import { Finding } from './findings.js' */
+/** @import { View } from './findings.js' */
 
-/** @type {(finding: Finding) => HTMLElement} */
-const badge = ({ badge: text, tone }) => html('span', { class: `badge ${tone}` }, text);
+const LONG_VERDICT = 200;
 
 /** @type {(parts: string[]) => Child[]} */
 const everyOtherAsCode = (parts) => parts.map((part, index) => (index % 2 ? html('code', {}, part) : part));
@@ -29,53 +30,51 @@ function withPlaceAsCode(verdict) {
     : [verdict];
 }
 
-/** @type {(findings: Finding[], omitted: number) => void} */
-function showFindings(findings, omitted) {
+/** @type {(views: View[], leftOut: string[]) => void} */
+function showViews(views, leftOut) {
   const main = html('main');
   document.body.append(main, tooltip());
 
-  /** @param {Finding} finding */
-  function show(finding) {
-    document.title = `${finding.loop}: ${finding.verdict}`;
-    const choices = findings.map((each) =>
-      button(
-        { 'aria-current': String(each === finding) },
-        () => {
-          show(each);
-          scrollTo(0, 0);
-        },
-        badge(each),
-        html('span', { class: 'loop' }, each.loop),
-        html('span', {}, each.verdict),
-      ),
-    );
+  function show() {
+    const isWanted = (/** @type {View} */ each) => `#${each.id}` === location.hash;
+    const listed = views.find((each) => isWanted(each) || each.repeatViews?.some(isWanted)) ?? views[0];
+    const view = listed.repeatViews?.find(isWanted) ?? listed;
+    document.title = `${view.loop}: ${view.verdict}`;
+    const style = view.verdict.length > LONG_VERDICT ? `${view.tone} long` : view.tone;
+    const heading = html('h1', { class: style, tabindex: -1 }, ...withPlaceAsCode(view.verdict));
+    const list = views.length > 1 && viewList(views, listed, leftOut);
     main.replaceChildren();
     fill(main, {}, [
+      list && findingsBar(views, listed, list),
       html(
         'div',
         { class: 'context' },
-        badge(finding),
-        html('b', {}, finding.loop),
-        ...finding.context.filter(Boolean).map((text) => html('span', {}, text)),
+        badge(view),
+        html('b', {}, view.loop),
+        ...view.context.filter(Boolean).map((text) => html('span', {}, text)),
       ),
-      html('h1', {}, ...withPlaceAsCode(finding.verdict)),
-      finding.advice && html('p', { class: 'advice' }, ...everyOtherAsCode(finding.advice.split('`'))),
-      ...finding.details(),
-      findings.length > 1 &&
-        card(
-          'All findings, worst first',
-          null,
-          html('nav', {}, ...choices),
-          omitted > 0 && html('p', { class: 'note' }, `Left out: ${count(omitted, 'shorter or repeated incident')}.`),
-        ),
+      heading,
+      view.repeats && html('p', { class: 'repeats' }, view.repeats),
+      view.advice && html('p', { class: 'advice' }, ...everyOtherAsCode(view.advice.split('`'))),
+      ...view.details(),
+      list,
       html('footer', {}, 'Written by loopscope'),
     ]);
+    return heading;
   }
-  show(findings[0]);
+
+  // A position that the browser kept would be applied before the view that it belongs to has been drawn.
+  history.scrollRestoration = 'manual';
+  addEventListener('hashchange', () => {
+    show().focus({ preventScroll: true });
+    scrollTo(0, 0);
+  });
+  show();
 }
 
-/** @type {(verdict: string, advice: string) => Finding} */
+/** @type {(verdict: string, advice: string) => View} */
 const nothingFound = (verdict, advice) => ({
+  id: '',
   badge: 'no data',
   tone: 'calm',
   loop: 'loopscope',
@@ -88,14 +87,13 @@ const nothingFound = (verdict, advice) => ({
 function showPage() {
   const carrier = /** @type {HTMLElement} */ (document.getElementById('data'));
   const data = JSON.parse(carrier.textContent ?? '');
-  if (carrier.dataset.kind === 'incident') return showFindings([incidentFinding(data)], 0);
-  if (carrier.dataset.kind === 'busy') return showFindings([busyFinding(data)], 0);
-  const isRun = carrier.dataset.kind === 'run';
-  const findings = isRun ? runFindings(data) : data.profiles.map(profileFinding);
-  const nothing = isRun
-    ? nothingFound('No event loop was seen.', 'loopscope run said why, on stderr.')
-    : nothingFound('No sample found a loop busy.', 'Take the profile while the service is under load.');
-  return showFindings(findings.length > 0 ? findings : [nothing], data.omitted_incidents ?? 0);
+  if (carrier.dataset.kind === 'busy') return showViews([busyView(data)], []);
+  const isProfile = carrier.dataset.kind === 'profile';
+  const views = isProfile ? data.profiles.map(profileView) : viewsOf(data);
+  const nothing = isProfile
+    ? nothingFound('No sample found a loop busy.', 'Take the profile while the service is under load.')
+    : nothingFound('No event loop was seen.', 'loopscope said why, on stderr.');
+  return showViews(views.length > 0 ? views : [nothing], data.left_out ?? []);
 }
 
 showPage();

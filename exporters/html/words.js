@@ -1,6 +1,6 @@
 // How figures and places are written.
 
-/** @import { Labelled, Place } from './messages.js' */
+/** @import { Labelled, Place, Request } from './messages.js' */
 
 /**
  * From page.cc.
@@ -25,6 +25,16 @@ export const count = (number, noun) => `${figure(number)} ${noun}${number === 1 
 
 /** @type {(share: number) => string} */
 export const percent = (share) => `${figure(share * 100, share < 0.1 ? 1 : 0)}%`;
+
+/** @type {(bytes: number) => string} */
+export const mebibytes = (bytes) => `${figure(bytes / 2 ** 20, bytes < 10 * 2 ** 20 ? 1 : 0)} MiB`;
+
+/** @type {(name: string) => string} */
+export const spaced = (name) => name.replaceAll('_', ' ');
+
+/** @type {(request: Request) => string} */
+export const requestText = ({ method, path, route }) =>
+  `${method} ${path || route}${path && route && path !== route ? ` (${route})` : ''}`;
 
 /** @type {(path: string) => string} */
 export const baseName = (path) => path.slice(path.lastIndexOf('/') + 1);

@@ -20,10 +20,33 @@ async function openReport(t, file, options) {
   page.on('request', (request) => noticed.push(request.url()));
   t.after(async () => {
     await page.close();
-    assert.deepEqual(noticed, [`file://${file}`]);
+    assert.deepEqual([...new Set(noticed)], [`file://${file}`]);
   });
   await page.goto(`file://${file}`);
   return page;
 }
 
-module.exports = { openReport };
+/** Follows the link whose text matches, in the list of all views, and waits until that view is drawn. */
+async function choose(page, hasText) {
+  await page.locator('nav.list a', { hasText }).first().click();
+  await page.locator('nav.list a[aria-current="true"]', { hasText }).waitFor();
+}
+
+/** The card with this heading. */
+const cardOf = (page, name) => page.locator('section', { has: page.getByRole('heading', { name }) });
+
+/** The texts of the timeline, and the parts of the page, that reach past their edge. */
+async function cutOff(page) {
+  await page.waitForSelector('.timeline text');
+  return page.$$eval('.timeline text, main :not(.flame *, .bar span, svg *)', (all) =>
+    all
+      .filter((element) => {
+        const { left, right, width } = element.getBoundingClientRect();
+        const edge = (element.ownerSVGElement ?? element.ownerDocument.documentElement).getBoundingClientRect();
+        return width > 0 && (left < edge.left - 1 || right > edge.right + 1);
+      })
+      .map((element) => element.textContent),
+  );
+}
+
+module.exports = { openReport, choose, cardOf, cutOff };
