@@ -29,7 +29,7 @@ async function openReport(t, file, options) {
 /** Follows the link whose text matches, in the list of all views, and waits until that view is drawn. */
 async function choose(page, hasText) {
   await page.locator('nav.list a', { hasText }).first().click();
-  await page.locator('nav.list a[aria-current="true"]', { hasText }).waitFor();
+  await page.locator('h1:focus').waitFor();
 }
 
 /** The card with this heading. */
