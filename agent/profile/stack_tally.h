@@ -25,7 +25,7 @@ class StackTally {
   void add(const Sample& sample, std::uint32_t count = 1);
 
   [[nodiscard]] Nanos whole() const { return whole_; }
-  /// The heaviest first.
+  /// The heaviest first, each with all the weight that it stands for.
   [[nodiscard]] std::vector<WeightedStack> stacks() const;
   /// Each also has the weight of those that it has replaced.
   [[nodiscard]] std::vector<WeightedStack> standing_for_all() const;
