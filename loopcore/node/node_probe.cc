@@ -167,6 +167,7 @@ bool NodeProbe::name_running_callback(segment::Name& name) {
   const HandleScope scope(env_);
   napi_value function = call(running_callback_);
   if (!is_function(env_, function)) return false;
+  while (is_function(env_, v8::bound_target(function))) function = v8::bound_target(function);
 
   std::array<char, 1024> buffer{};
   name.function.assign(text_of(env_, v8::debug_name(function), buffer));

@@ -118,6 +118,8 @@ struct ScriptOrigin {
 };
 
 napi_value debug_name(napi_value function) asm("_ZNK2v88Function12GetDebugNameEv");
+/// Undefined unless bind() has made it.
+napi_value bound_target(napi_value function) asm("_ZNK2v88Function16GetBoundFunctionEv");
 ScriptOrigin script_origin(napi_value function) asm("_ZNK2v88Function15GetScriptOriginEv");
 /// From 0, or -1.
 int script_line(napi_value function) asm("_ZNK2v88Function19GetScriptLineNumberEv");

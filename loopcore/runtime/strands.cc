@@ -7,7 +7,7 @@ namespace {
 
 template <class Value>
 Value read_at(const void* address) {
-  return read_at<Value>(reinterpret_cast<std::uintptr_t>(address));
+  return loopcore::read_at<Value>(reinterpret_cast<std::uintptr_t>(address));
 }
 
 }  // namespace

@@ -30,8 +30,8 @@ async function scrapeTimes(agents, times) {
   return taken.map(median);
 }
 
-async function agentOf(stage, command, copies = 1) {
-  const agent = await stage.agent();
+async function agentOf(stage, command, copies = 1, options = {}) {
+  const agent = await stage.agent(options);
   const programs = Array.from({ length: copies }, () => stage.measured(command, agent));
   await until(async () => (await sleep(100), (await agent.scrape()).one('agent_loops') === copies), 'the loops');
   return Object.assign(agent, { program: programs[0], pid: agent.process.pid });
@@ -48,12 +48,23 @@ function withOneLoop(pace) {
   });
 }
 
+/** In percent of a core. */
+function shareOfACore(name, options, pace) {
+  return Stage.use(async (stage) => {
+    const agent = await agentOf(stage, workload('loopscope', name), 1, options);
+    await sleep(pace.warmUpMs * 2);
+    const since = performance.now();
+    const [seconds] = await cpuDuring(pace.windowMs * 2, [agent]);
+    return (seconds / (performance.now() - since)) * 1e5;
+  });
+}
+
 /** Each loop is a process whose timer fires ten times a second. The second agent is the control. */
 function withManyLoops(pace) {
   return Stage.use(async (stage) => {
     const agents = [];
     for (const tenths of [1, 1, 10])
-      agents.push(await agentOf(stage, commands.libuv('loopscope', 'ticker'), (pace.loops * tenths) / 10));
+      agents.push(await agentOf(stage, commands.libuv('loopscope', 'ticker'), (pace.mostLoops * tenths) / 10));
     await sleep(pace.warmUpMs);
     const cpu = await cpuDuring(pace.windowMs * 2, agents);
     const scrape = await scrapeTimes(agents, 5);
@@ -148,4 +159,4 @@ function withManySymbols({ symbolUsers, mapUsers }) {
   });
 }
 
-module.exports = { withManySymbols, withOneLoop, withManyLoops, scrapeWhileBlocked, detection, workload };
+module.exports = { shareOfACore, withManySymbols, withOneLoop, withManyLoops, scrapeWhileBlocked, detection, workload };

@@ -4,6 +4,7 @@
 const {
   detection,
   scrapeWhileBlocked,
+  shareOfACore,
   withManyLoops,
   withManySymbols,
   withOneLoop,
@@ -52,19 +53,33 @@ const echo = (title, target, other) =>
 const empty = (monitor) => commands.node(monitor, 'empty.js');
 const overFirst = ([base, control, other]) => ({ control: control / base, loopscope: other / base });
 
+const ofACore = (title, target, name, options = {}) => ({
+  rows: [added(title, target, '%')],
+  round: async (pace) => [{ loopscope: await shareOfACore(name, options, pace) }],
+});
+const express = inNode('CPU per request, Express with awaits and JSON', 1.01, 'express', 'http');
+
 module.exports = {
-  http: inNode('CPU per request, Node HTTP server', 1.02, 'http', 'http'),
+  express: {
+    rows: [...express.rows, added('What that adds, against what the stack adds', 0.25, '×')],
+    async round(pace) {
+      const [costs] = await express.round({ ...pace, peers: [...new Set([...pace.peers, 'The stack'])] });
+      const share = (column) => (costs[column] - 1) / (costs['The stack'] - 1);
+      return [costs, { control: share('control'), loopscope: share('loopscope') }];
+    },
+  },
+  http: inNode('CPU per request, hello-world HTTP', 1.015, 'http', 'http'),
   awaits: inNode('CPU per step, `await` loop', 1.01, 'awaits'),
-  immediates: inNode('CPU per step, `setImmediate` chain', 1.2, 'immediates'),
+  immediates: inNode('CPU per step, `setImmediate` chain', 1.15, 'immediates'),
   timers: inNode('CPU per timer, a million at once', 1.2, 'timers'),
-  ticks: inNode('CPU per step, `nextTick` chain', 1.2, 'ticks'),
+  ticks: inNode('CPU per step, `nextTick` chain', 1.1, 'ticks'),
   stalls: inNode('CPU of a stalled callback', 1.02, 'stalls'),
   stats: inNode('CPU per `fs.stat`, while the pool keeps up', 1.02, 'stats'),
   backlog: inNode('The same during a backlog', 1.05, 'backlog'),
-  'start-up': against('CPU to start an empty Node program', 1.25, empty('none'), eachMonitor(empty), cpuPerStart),
+  'start-up': against('CPU to start an empty Node program', 1.2, empty('none'), eachMonitor(empty), cpuPerStart),
   exec: against(
     'The same through `loopscope exec`',
-    1.25,
+    1.2,
     empty('none'),
     () => ({ loopscope: commands.exec(empty('none')) }),
     cpuPerStart,
@@ -72,8 +87,8 @@ module.exports = {
   idle: {
     rows: [
       added('Idle: wake-ups added a second, on the loop', 0),
-      added('Idle: wake-ups added a second, in all', 2),
-      added('Memory added', undefined, ' MB'),
+      added('Idle: wake-ups added a second, in all', 0),
+      added('Memory added', 3, ' MB'),
       added("Memory added, against prom-client's", 0.5, '×'),
     ],
     async round(pace) {
@@ -89,14 +104,14 @@ module.exports = {
       return [more('onLoop'), more('inAll'), memory, { control: share('control'), loopscope: share('loopscope') }];
     },
   },
-  preload: echo('CPU per message, preloaded libuv echo', 1.03, commands.libuv('loopscope', 'echo')),
+  preload: echo('CPU per message, preloaded libuv echo', 1.025, commands.libuv('loopscope', 'echo')),
   'runtime-echo': echo("The runtime's echo, against plain libuv's", 1.05, commands.runtime('echo')),
   'runtime-immediates': inRuntime('immediates'),
   'runtime-ticks': inRuntime('ticks'),
   'runtime-timers': inRuntime('timers'),
   agent: {
     rows: [
-      added("Agent CPU, against one saturated loop's", 1, '%'),
+      added("Agent CPU, against one saturated loop's", 0.5, '%'),
       added('Agent memory, one loop', undefined, ' MB'),
       ratio("Agent memory, against an idle Node's", 1),
     ],
@@ -105,8 +120,12 @@ module.exports = {
       return [cpuPercent, megabytes, memory].map((loopscope) => ({ loopscope }));
     },
   },
+  'agent-idle': ofACore('Agent CPU, of a core: one idle loop', 0.1, 'http'),
+  'agent-stalls': ofACore('Agent CPU, of a core: 100 stalls a second', 10, 'hundredStalls', {
+    flags: ['--stall-threshold', '5ms'],
+  }),
   scale: {
-    rows: ['CPU', 'memory', 'scrape time'].map((what) => ratio(`Agent ${what}, 500 loops against 50`, 11)),
+    rows: ['CPU', 'memory', 'scrape time'].map((what) => ratio(`Agent ${what}, 2,000 loops against 200`, 11)),
     async round(pace) {
       const { cpu, memory, scrape } = await withManyLoops(pace);
       return [cpu, memory, scrape].map(overFirst);

@@ -8,7 +8,7 @@ const { residentMegabytesOf, sum, wakeUpsOf } = require('./figures');
 const { Stage } = require('./stage');
 
 const loads = {
-  http: (port) => ['wrk', '-t1', '-c16', '-d1h', `http://127.0.0.1:${port}/`],
+  http: (port) => ['wrk', '-t1', '-c16', '-d1h', `http://127.0.0.1:${port}/orders/7`],
   echo: (port) => [`${build}/bench/libuv_workloads`, 'client', `${port}`],
 };
 

@@ -18,8 +18,17 @@ function settings() {
   const rounds = Number(values.rounds ?? (values.quick ? 1 : 10));
   assert.ok(Number.isInteger(rounds) && rounds > 0, '--rounds takes a whole number');
   const pace = values.quick
-    ? { warmUpMs: 50, windowMs: 100, starts: 1, scrapes: 3, loops: 10, symbolUsers: 2, mapUsers: 2 }
-    : { warmUpMs: 1000, windowMs: 2000, starts: 10, scrapes: 100, loops: 500, symbolUsers: 30, mapUsers: 8 };
+    ? { warmUpMs: 50, windowMs: 100, starts: 1, scrapes: 3, loops: 10, mostLoops: 10, symbolUsers: 2, mapUsers: 2 }
+    : {
+        warmUpMs: 1000,
+        windowMs: 2000,
+        starts: 10,
+        scrapes: 100,
+        loops: 500,
+        mostLoops: 2000,
+        symbolUsers: 30,
+        mapUsers: 8,
+      };
   const names = positionals.length > 0 ? positionals : Object.keys(measures);
   // A quick run tries each peer, but not on every workload.
   const peersOf = (name, round) =>

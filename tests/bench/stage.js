@@ -32,6 +32,7 @@ const monitors = {
   OpenTelemetry: peer('opentelemetry'),
   Datadog: peer('datadog'),
   Sentry: peer('sentry'),
+  'The stack': peer('stack'),
   '--cpu-prof': { flags: ['--cpu-prof', `--cpu-prof-dir=${newFolder()}`] },
 };
 const peers = Object.keys(monitors).slice(2);
@@ -64,10 +65,10 @@ class Stage {
     this.#endings.push(end);
   }
 
-  /** With default settings, and scraped every second. */
-  async agent() {
-    const agent = await startAgent(this);
-    const scraping = setInterval(() => get(agent.urls[0]).catch(() => {}), 1000);
+  /** Unless told otherwise, with default settings and scraped every second. */
+  async agent({ scrapeEveryMs = 1000, ...options } = {}) {
+    const agent = await startAgent(this, options);
+    const scraping = setInterval(() => get(agent.urls[0]).catch(() => {}), scrapeEveryMs);
     this.after(() => clearInterval(scraping));
     return agent;
   }

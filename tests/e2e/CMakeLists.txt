@@ -51,6 +51,9 @@ loopscope_e2e(hostile agent)
 loopscope_e2e(durability)
 loopscope_e2e(packages)
 loopscope_e2e(run)
+loopscope_e2e(gate node)
+loopscope_e2e(diagnose node versions)
+loopscope_e2e(diagnose-anywhere)
 loopscope_e2e(bad-input)
 loopscope_e2e(top)
 loopscope_e2e(report)
@@ -61,7 +64,7 @@ loopscope_e2e(conventions)
 loopscope_e2e(docs)
 
 # Debian's Node has the same V8 as the official 18. These are about what differs: its libraries are shared.
-foreach(name smoke descendants parked timers queues pool memory requests)
+foreach(name smoke descendants parked timers queues pool memory requests diagnose)
   set_property(TEST e2e.${name} APPEND PROPERTY LABELS shared)
 endforeach()
 
@@ -78,12 +81,12 @@ set_tests_properties(e2e.docs.api PROPERTIES
 loopscope_e2e(soak long)
 set_tests_properties(e2e.soak PROPERTIES TIMEOUT 1500)
 
-# The same again, with 500 workers, 100,000 samples, 100 kills, 24 generated programs, a minute's profile and a
-# million jobs.
-foreach(name harmless durability shares routes history pool frameworks)
+# The same again, with 500 workers, 100,000 samples, 100 kills, 24 generated programs, a minute's profile, a
+# million jobs, 2,000 diagnoses, and Jest and Vitest 20 times each.
+foreach(name harmless durability shares routes history pool frameworks diagnose-anywhere gate)
   add_test(NAME e2e.${name}.long COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.test.js)
   set_tests_properties(e2e.${name}.long PROPERTIES
     ENVIRONMENT "LOOPSCOPE_TEST_BUILD=${PROJECT_BINARY_DIR};LOOPSCOPE_TEST_LONG=1" LABELS "e2e;long" TIMEOUT 900 RUN_SERIAL ON)
 endforeach()
-set_tests_properties(e2e.routes.long e2e.frameworks.long PROPERTIES TIMEOUT 4000)
+set_tests_properties(e2e.routes.long e2e.frameworks.long e2e.gate.long PROPERTIES TIMEOUT 4000)
 set_property(TEST e2e.harmless.long e2e.shares.long e2e.pool.long APPEND PROPERTY LABELS node)

@@ -95,13 +95,49 @@ function backlog() {
   })();
 }
 
+function listen(handler) {
+  const server = require('node:http').createServer(handler);
+  server.listen(0, '127.0.0.1', () => tell({ ready: true, port: server.address().port }));
+}
+
+/** A middleware, a mounted router, two queries that each take a turn of the loop, and 2 KB of JSON in and out. */
+function express() {
+  const framework = require('express');
+  const items = Array.from({ length: 25 }, (_, id) => ({
+    id,
+    name: `Item number ${id}`,
+    price: id * 1.25,
+    tags: ['a', 'b'],
+  }));
+  const query = (rows) => new Promise((resolve) => setImmediate(() => resolve(JSON.parse(rows))));
+  const [users, orders] = [{ id: 7, name: 'shop' }, items].map((rows) => JSON.stringify(rows));
+  const router = framework.Router().get('/:id', async (request, response) => {
+    const lines = await query(orders);
+    const total = lines.reduce((sum, { price }) => sum + price, 0);
+    response.json({ id: request.params.id, user: request.user, lines, total });
+    steps++;
+    answerMark();
+  });
+  const authenticate = async (request, _response, next) => {
+    request.user = await query(users);
+    next();
+  };
+  listen(framework().use(framework.json()).use(authenticate).use('/orders', router));
+}
+
 function http() {
-  const server = require('node:http').createServer((_request, response) => {
+  listen((_request, response) => {
     response.end('Hello, world');
     steps++;
     answerMark();
   });
-  server.listen(0, '127.0.0.1', () => tell({ ready: true, port: server.address().port }));
+}
+
+/** With a threshold of 5 ms, each is a stall. */
+function hundredStalls() {
+  setInterval(function recount() {
+    for (const end = performance.now() + 7; performance.now() < end;) compute(1e4);
+  }, 10);
 }
 
 /** Each mark starts one stall of that many milliseconds. */
@@ -119,6 +155,8 @@ process.on('SIGUSR2', () => {
   isMarked = true;
 });
 setImmediate(() => {
-  if (name !== 'http') tell({ ready: true });
-  ({ immediates, ticks, awaits, timers, stalls, stats, backlog, http, onDemand })[name](argument);
+  if (name !== 'http' && name !== 'express') tell({ ready: true });
+  ({ immediates, ticks, awaits, timers, stalls, stats, backlog, http, express, hundredStalls, onDemand })[name](
+    argument,
+  );
 });
