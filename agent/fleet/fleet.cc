@@ -5,6 +5,7 @@ namespace loopscope {
 using loopcore::now;
 
 constexpr Nanos kQuietAfter = 2s;
+constexpr Nanos kDozeFor = 500ms;
 // Of what the kernel says of a process: for when it dies, and for a client.
 constexpr Nanos kRefreshEvery = 1s;
 constexpr Nanos kFreshFor = 100ms;
@@ -35,7 +36,8 @@ Fleet::Fleet(Thresholds thresholds, Inbox& inbox, Publish publish, ServiceChoice
 
 Fleet::NextTick Fleet::tick() {
   const Instant start = now();
-  const Nanos since_last = start - std::exchange(last_tick_, start);
+  const Instant last = std::exchange(last_tick_, start);
+  const Nanos since_last = is_dozing_ ? thresholds_.busy_tick() : start - last;
   tick_length_ = std::min(since_last, 2 * thresholds_.tick());
   pace_.observe(start, loops_.empty() ? 0ns : since_last - thresholds_.tick());
   figures_.thinning = pace_.thinning();
@@ -46,7 +48,7 @@ Fleet::NextTick Fleet::tick() {
     if (process.left_at || process.loops.empty()) continue;
     process.watched->files.refresh(start, start - kRefreshEvery);
     for (WatchedLoop* loop : process.loops) {
-      loop->inspect(is_profiled(*loop->loop()), pace_.thinning(), process.ask);
+      loop->inspect(since_last, is_profiled(*loop->loop()), pace_.thinning(), process.ask);
       if (pace_.thinning() > 1) continue;
       const Reading& reading = loop->reading();
       const Instant stalls_at = reading.since + thresholds_.stall;
@@ -56,12 +58,25 @@ Fleet::NextTick Fleet::tick() {
     }
   }
   report(false);
+  is_dozing_ = may_doze();
   figures_.tick_duration.observe(now() - start);
+  if (is_dozing_) return {true, start + thresholds_.busy_tick(), start + kDozeFor};
   return {!loops_.empty(), next};
+}
+
+/// While every loop is in a long wait, and each will say when that ends.
+bool Fleet::may_doze() {
+  const bool is_quiet = !loops_.empty() && wishes_.profiles.empty() &&
+                        std::ranges::all_of(loops_, [](const auto& it) { return it.second.is_at_rest(); }) &&
+                        std::ranges::none_of(processes_, [](const auto& it) { return it.second.left_at.has_value(); });
+  bool will_all_wake = is_quiet;
+  for (auto& [key, loop] : loops_) will_all_wake &= loop.set_wants_waking(is_quiet);
+  return will_all_wake;
 }
 
 void Fleet::read(Process& process) {
   std::erase_if(process.loops, [&](WatchedLoop* loop) {
+    if (is_dozing_) loop->skip_until(now() - thresholds_.busy_tick());
     Nanos least_span = Nanos::max();
     for (const auto& [filter, least] : wishes_.spans) {
       if (filter.matches(*loop->loop())) least_span = std::min(least_span, least);

@@ -56,6 +56,7 @@ class Fleet final : public ProbeEvents {
   void sample_resolved(ConnectionId id, Sample sample);
   [[nodiscard]] bool is_profiled(const LoopIdentity& loop) const;
   void read(Process& process);
+  bool may_doze();
   void report(bool is_in_hurry);
   void retire(WatchedLoop& loop, Outcome how);
   void release(Process& process, Outcome how);
@@ -71,6 +72,7 @@ class Fleet final : public ProbeEvents {
   SlotTable slots_;
   StackTable stacks_;
   Instant last_tick_;
+  bool is_dozing_ = false;
   Nanos tick_length_{};  ///< A profile's sample stands for this much.
   std::map<ConnectionId, Process> processes_;
   std::map<std::pair<ConnectionId, std::uint32_t>, WatchedLoop> loops_;

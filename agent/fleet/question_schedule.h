@@ -29,9 +29,8 @@ class QuestionSchedule {
 
   /// At each tick. The probe's own timer finds the thread on the CPU, but asleep it must be looked for. That is done
   /// once in each period's worth of the ticks that find the loop busy, at a random one of them.
-  std::optional<Question> for_profile(const Reading& reading) {
-    const Nanos tick = std::min(reading.at - std::exchange(last_tick_, reading.at), kProfilePeriod);
-    if (reading.in_progress) until_look_ -= tick;
+  std::optional<Question> for_profile(const Reading& reading, Nanos tick) {
+    if (reading.in_progress) until_look_ -= std::min(tick, kProfilePeriod);
     const bool looks = until_look_ < 0ns;
     if (looks) {
       const Nanos place{random_() % kProfilePeriod.count()};
@@ -45,7 +44,6 @@ class QuestionSchedule {
 
  private:
   std::minstd_rand random_{static_cast<std::uint_fast32_t>(loopcore::now().time_since_epoch().count())};
-  Instant last_tick_;
   Nanos place_of_look_{random_() % kProfilePeriod.count()};  ///< Within its period.
   Nanos until_look_ = place_of_look_;
   std::uint64_t periodic_samples_ = 0;

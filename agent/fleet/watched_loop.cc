@@ -20,6 +20,13 @@ LoopRef WatchedLoop::take_slot(std::optional<std::uint32_t>& process_slot) {
   return std::make_shared<const LoopIdentity>(std::move(loop));
 }
 
+bool WatchedLoop::is_at_rest() const {
+  // Waking the agent costs the loop a few microseconds, which must stay rare.
+  constexpr Nanos kLongWait = 50ms;
+  return is_attached() && reading_.state == LoopState::kWaiting && reading_.at - reading_.since >= kLongWait &&
+         reading_.depths[Queue::kThreadPool].value_or(0) == 0 && lifecycle_.is_empty() && !namer_.is_waiting();
+}
+
 void WatchedLoop::read(Instant at, Nanos least_span) {
   segment_->read(at, least_span, reading_);
   totals_.agent.busy_nanos = std::max<std::uint64_t>(totals_.agent.busy_nanos, reading_.busy.count());
@@ -47,7 +54,7 @@ void WatchedLoop::count_stalls() {
   segment_->save(totals_.agent);
 }
 
-void WatchedLoop::inspect(bool is_profiled, int thinning, const AskProbe& ask) {
+void WatchedLoop::inspect(Nanos tick, bool is_profiled, int thinning, const AskProbe& ask) {
   stalls_.set_thinning(thinning);
   lifecycle_.set_thinning(thinning);
   auto question = stalls_.is_running_long(reading_)
@@ -55,7 +62,7 @@ void WatchedLoop::inspect(bool is_profiled, int thinning, const AskProbe& ask) {
                       : std::nullopt;
   if (schedule_.may_be_busy(reading_) && is_profiled && !question) question = Question::kSample;
   if (question) ask(*question, loop_->loop_number);
-  const auto periodic = around_.thresholds.profiles ? schedule_.for_profile(reading_) : std::nullopt;
+  const auto periodic = around_.thresholds.profiles ? schedule_.for_profile(reading_, tick) : std::nullopt;
   if (periodic && ++periodic_questions_ % thinning == 0) ask(*periodic, loop_->loop_number);
   if (schedule_.wants_accept_queue(reading_)) ask(Question::kAcceptQueue, loop_->loop_number);
   PoolUse& pool = around_.process->pool;

@@ -39,10 +39,16 @@ class WatchedLoop {
   [[nodiscard]] bool says_it_has_ended() const { return segment_->says_it_has_ended(); }
   [[nodiscard]] const Reading& reading() const { return reading_; }
 
+  /// It has been waiting for a while, and nothing is to be learned of it until that ends.
+  [[nodiscard]] bool is_at_rest() const;
+  bool set_wants_waking(bool wants) { return segment_ && segment_->set_wants_waking(wants); }
+  /// What the next reading finds has happened since then, since the loop was at rest before.
+  void skip_until(Instant at) { reading_.at = std::max(reading_.at, at); }
+
   /// `at` must have been read before the call.
   void read(Instant at, Nanos least_span);
   /// At each tick, after read(): gathers evidence, and asks the probe for more.
-  void inspect(bool is_profiled, int thinning, const AskProbe& ask);
+  void inspect(Nanos tick, bool is_profiled, int thinning, const AskProbe& ask);
   void add(const SampleReply& reply) { stalls_.add(reply); }
   void sample_expected() { namer_.sample_expected(); }
   void add(const Sample& sample);

@@ -73,10 +73,10 @@ ProbeServer::~ProbeServer() {
 
 void ProbeServer::run() {
   while (!stopping_) {
-    const auto until_tick = std::chrono::ceil<std::chrono::milliseconds>(next_tick_ - now());
+    const auto until_tick = std::chrono::ceil<std::chrono::milliseconds>(std::max(next_tick_, dozes_until_) - now());
     handle_events(
         connections_.empty() && accepting_ && !wants_ticks_ ? -1 : static_cast<int>(std::max(until_tick, 0ms).count()));
-    if (now() >= next_tick_) tick();
+    if (now() >= std::max(next_tick_, dozes_until_)) tick();
   }
   const Instant deadline = now() + 1s;
   while (handle_events(0) > 0 && now() < deadline) continue;
@@ -88,6 +88,7 @@ int ProbeServer::handle_events(int timeout_ms) {
   int count = epoll_wait(epoll_.get(), ready.data(), ready.size(), timeout_ms);
   // Being stopped and continued ends the wait. What happened meanwhile must be seen before the next tick.
   if (count < 0) count = epoll_wait(epoll_.get(), ready.data(), ready.size(), 0);
+  if (count > 0) stop_dozing();
   for (int i = 0; i < count; ++i) {
     const std::uint64_t key = ready[static_cast<std::size_t>(i)].data.u64;
     if (key == kListener) {
@@ -160,6 +161,7 @@ void ProbeServer::handle_message(ConnectionId id, Connection& connection, ProbeM
     if (is_pidfd(number_of(message.file))) connection.pidfd = std::move(message.file);
     return events_.file_received(id, ProcessFiles::Kind::kPidfd, connection.pidfd);
   }
+  if (message.kind() == segment::MessageKind::kAwake) return;
   if (message.kind() == segment::MessageKind::kTasks)
     return events_.file_received(id, ProcessFiles::Kind::kTasks, message.file);
   if (message.kind() == segment::MessageKind::kMemoryEvents)
@@ -198,6 +200,14 @@ void ProbeServer::forget(ConnectionId id, bool died) {
   wants_ticks_ = true;
 }
 
+/// It goes on as if it had ticked all along. Ticks that began with each callback would sample the same moments of it.
+void ProbeServer::stop_dozing() {
+  if (dozes_until_ <= next_tick_) return;
+  const Nanos step = next_tick_ - last_tick_;
+  last_tick_ += (std::min(now(), std::exchange(dozes_until_, {})) - last_tick_) / step * step;
+  next_tick_ = last_tick_ + step;
+}
+
 void ProbeServer::tick() {
   last_tick_ = now();
   if (!std::exchange(accepting_, true)) watch(listener_.get(), kListener);
@@ -209,6 +219,7 @@ void ProbeServer::tick() {
   for (const ConnectionId id : overdue) forget(id, false);
   const ProbeEvents::NextTick next = events_.tick();
   wants_ticks_ = next.is_wanted;
+  dozes_until_ = next.dozes_until;
   next_tick_ = std::clamp(next.at_latest, last_tick_ + 1ms, last_tick_ + tick_every_);
 }
 

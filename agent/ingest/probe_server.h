@@ -33,6 +33,8 @@ class ProbeEvents {
   struct NextTick {
     bool is_wanted = false;  ///< Even with no process connected.
     Instant at_latest = Instant::max();
+    /// If this is later, ticks are left out until then, or until anything is heard.
+    Instant dozes_until{};
   };
   virtual NextTick tick() = 0;
 
@@ -68,6 +70,7 @@ class ProbeServer {
   void handle_message(ConnectionId id, Connection& connection, ProbeMessage message);
   void close_socket(ConnectionId id, Connection& connection);
   void forget(ConnectionId id, bool died);
+  void stop_dozing();
   void tick();
 
   ProbeEvents& events_;
@@ -79,6 +82,7 @@ class ProbeServer {
   ConnectionId next_id_;
   Instant last_tick_;
   Instant next_tick_;
+  Instant dozes_until_;
   bool accepting_ = true;
   bool wants_ticks_ = false;
   bool stopping_ = false;

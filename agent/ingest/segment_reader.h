@@ -34,6 +34,13 @@ class SegmentReader {
   /// Nothing in `totals` goes back, whatever the segment says.
   void read_totals(Totals& totals) const;
   void read_gauges(const Reading& reading, LoopSnapshot& snapshot) const;
+  /// True if that was wanted before too, so that the probe is sure to have seen it by the end of its present wait.
+  bool set_wants_waking(bool wants) {
+    auto& word = segment_->control.wants_waking;
+    const bool was_wanted = word != 0;
+    if (was_wanted != wants) word = wants ? 1 : 0;
+    return was_wanted && wants;
+  }
   void set_pool_backed_up(Instant until) {
     segment_->control.pool_backed_up_until.store(until + identity_.process.clock_ahead, std::memory_order_relaxed);
   }

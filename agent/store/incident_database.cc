@@ -74,6 +74,75 @@ void keep_earlier_evidence(const v1::Incident& earlier, v1::Incident& incident) 
   incident = std::move(merged);
 }
 
+/// An incident is kept for as long as any of its groups keeps it.
+void add_member(Statements& query, const std::string& group, const std::string& id, std::int64_t blamed_ms,
+                bool is_open) {
+  query("INSERT INTO members VALUES (?, ?, ?)", group, id, blamed_ms).exec();
+  if (is_open) return;
+  query(R"(
+    INSERT INTO groups VALUES (?1, 1, ?2, ?2, 0, 0)
+    ON CONFLICT (group_key) DO UPDATE SET count = count + 1, total_ms = total_ms + ?2, longest_ms = max(longest_ms, ?2))",
+        group, blamed_ms)
+      .exec();
+  query(R"(
+    INSERT INTO hours SELECT ?1, start_ms / ?4, 1, ?2, ?2 FROM incidents WHERE id = ?3
+    ON CONFLICT DO UPDATE SET count = count + 1, total_ms = total_ms + ?2, longest_ms = max(longest_ms, ?2))",
+        group, blamed_ms, id, kHourMs)
+      .exec();
+  auto& dropped = query(R"(
+    DELETE FROM members WHERE group_key = ?1 AND NOT (SELECT is_open FROM incidents WHERE id = members.id)
+      AND rowid NOT IN (SELECT rowid FROM members WHERE group_key = ?1 ORDER BY rowid DESC LIMIT ?2)
+      AND rowid NOT IN (SELECT rowid FROM members WHERE group_key = ?1 ORDER BY blamed_ms DESC LIMIT ?2)
+    RETURNING id)",
+                        group, IncidentDatabase::kKeptPerGroup);
+  while (dropped.executeStep()) {
+    query("DELETE FROM incidents WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM members WHERE id = ?1)",
+          dropped.getColumn(0).getString())
+        .exec();
+  }
+}
+
+void put_one(Statements& query, v1::Incident incident, const std::string& writer) {
+  if (auto& row = query("SELECT message, is_counted, group_key FROM incidents WHERE id = ?", incident.id());
+      row.executeStep()) {
+    if (v1::Incident earlier; earlier.ParseFromString(row.getColumn(0).getString())) {
+      earlier.set_group(row.getColumn(2).getString());
+      keep_earlier_evidence(earlier, incident);
+    }
+    const bool was_counted = row.getColumn(1).getInt64() != 0;
+    row.reset();
+    // Its groups may change for as long as it is open, and one that was interrupted may open again.
+    if (was_counted) {
+      query(R"(UPDATE groups SET count = count - 1, total_ms = total_ms - blamed_ms
+                            FROM members WHERE members.group_key = groups.group_key AND id = ?)",
+            incident.id())
+          .exec();
+      query(R"(UPDATE hours SET count = count - 1, total_ms = total_ms - blamed_ms
+                            FROM members JOIN incidents USING (id)
+                            WHERE members.group_key = hours.group_key AND id = ? AND hour = start_ms / ?)",
+            incident.id(), kHourMs)
+          .exec();
+    }
+    query("DELETE FROM members WHERE id = ?", incident.id()).exec();
+  }
+  const bool is_open = incident.state() == "open";
+  auto& insert =
+      query("INSERT OR REPLACE INTO incidents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", incident.id(),
+            incident.group(), incident.service_name(), writer, is_open, !is_open, unix_ms(incident.start_time()),
+            unix_ms(std::chrono::system_clock::now()), whole_ms(incident.duration_seconds()));
+  const std::string message = incident.SerializeAsString();
+  insert.bindNoCopy(10, message.data(), static_cast<int>(message.size()));
+  insert.exec();
+
+  std::map<std::string, double> shares;
+  for (const v1::Blame& blame : incident.blame()) {
+    if (!blame.group().empty()) shares[blame.group()] += blame.share();
+  }
+  if (shares.empty()) shares[incident.group()] = 1;
+  for (const auto& [group, share] : shares)
+    add_member(query, group, incident.id(), whole_ms(share * incident.duration_seconds()), is_open);
+}
+
 }  // namespace
 
 IncidentDatabase::IncidentDatabase(SQLite::Database connection) : connection_(std::move(connection)) {
@@ -118,79 +187,13 @@ IncidentDatabase IncidentDatabase::in_memory() { return IncidentDatabase(StoreFi
 
 void IncidentDatabase::put(std::span<const v1::Incident> incidents, const std::string& writer) {
   in_transaction(connection_, [&] {
-    for (const v1::Incident& incident : incidents) put(incident, writer);
+    Statements statements(connection_);
+    for (const v1::Incident& incident : incidents) put_one(statements, incident, writer);
   });
 }
 
 void IncidentDatabase::prune(const Retention& retention) {
   in_transaction(connection_, [&] { delete_beyond(retention); });
-}
-
-void IncidentDatabase::put(v1::Incident incident, const std::string& writer) {
-  if (auto row = query(connection_, "SELECT message, is_counted, group_key FROM incidents WHERE id = ?", incident.id());
-      row.executeStep()) {
-    if (v1::Incident earlier; earlier.ParseFromString(row.getColumn(0).getString())) {
-      earlier.set_group(row.getColumn(2).getString());
-      keep_earlier_evidence(earlier, incident);
-    }
-    // Its groups may change for as long as it is open, and one that was interrupted may open again.
-    if (row.getColumn(1).getInt64() != 0) {
-      query(connection_, R"(UPDATE groups SET count = count - 1, total_ms = total_ms - blamed_ms
-                            FROM members WHERE members.group_key = groups.group_key AND id = ?)",
-            incident.id())
-          .exec();
-      query(connection_, R"(UPDATE hours SET count = count - 1, total_ms = total_ms - blamed_ms
-                            FROM members JOIN incidents USING (id)
-                            WHERE members.group_key = hours.group_key AND id = ? AND hour = start_ms / ?)",
-            incident.id(), kHourMs)
-          .exec();
-    }
-    query(connection_, "DELETE FROM members WHERE id = ?", incident.id()).exec();
-  }
-  const bool is_open = incident.state() == "open";
-  auto insert =
-      query(connection_, "INSERT OR REPLACE INTO incidents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", incident.id(),
-            incident.group(), incident.service_name(), writer, is_open, !is_open, unix_ms(incident.start_time()),
-            unix_ms(std::chrono::system_clock::now()), whole_ms(incident.duration_seconds()));
-  const std::string message = incident.SerializeAsString();
-  insert.bindNoCopy(10, message.data(), static_cast<int>(message.size()));
-  insert.exec();
-
-  std::map<std::string, double> shares;
-  for (const v1::Blame& blame : incident.blame()) {
-    if (!blame.group().empty()) shares[blame.group()] += blame.share();
-  }
-  if (shares.empty()) shares[incident.group()] = 1;
-  for (const auto& [group, share] : shares)
-    add_member(group, incident.id(), whole_ms(share * incident.duration_seconds()), is_open);
-}
-
-/// An incident is kept for as long as any of its groups keeps it.
-void IncidentDatabase::add_member(const std::string& group, const std::string& id, std::int64_t blamed_ms,
-                                  bool is_open) {
-  query(connection_, "INSERT INTO members VALUES (?, ?, ?)", group, id, blamed_ms).exec();
-  if (is_open) return;
-  query(connection_, R"(
-    INSERT INTO groups VALUES (?1, 1, ?2, ?2, 0, 0)
-    ON CONFLICT (group_key) DO UPDATE SET count = count + 1, total_ms = total_ms + ?2, longest_ms = max(longest_ms, ?2))",
-        group, blamed_ms)
-      .exec();
-  query(connection_, R"(
-    INSERT INTO hours SELECT ?1, start_ms / ?4, 1, ?2, ?2 FROM incidents WHERE id = ?3
-    ON CONFLICT DO UPDATE SET count = count + 1, total_ms = total_ms + ?2, longest_ms = max(longest_ms, ?2))",
-        group, blamed_ms, id, kHourMs)
-      .exec();
-  auto dropped = query(connection_, R"(
-    DELETE FROM members WHERE group_key = ?1 AND NOT (SELECT is_open FROM incidents WHERE id = members.id)
-      AND rowid NOT IN (SELECT rowid FROM members WHERE group_key = ?1 ORDER BY rowid DESC LIMIT ?2)
-      AND rowid NOT IN (SELECT rowid FROM members WHERE group_key = ?1 ORDER BY blamed_ms DESC LIMIT ?2)
-    RETURNING id)",
-                       group, kKeptPerGroup);
-  while (dropped.executeStep()) {
-    query(connection_, "DELETE FROM incidents WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM members WHERE id = ?1)",
-          dropped.getColumn(0).getString())
-        .exec();
-  }
 }
 
 void IncidentDatabase::delete_beyond(const Retention& retention) {
@@ -214,10 +217,11 @@ void IncidentDatabase::delete_beyond(const Retention& retention) {
 
 void IncidentDatabase::interrupt_open(const std::string& writer) {
   in_transaction(connection_, [&] {
+    Statements statements(connection_);
     auto open = read_rows(query(connection_, rows_of("incidents") + "WHERE is_open AND writer = ?", writer));
     for (v1::Incident& incident : *open.mutable_incidents()) {
       restate(incident, incident.duration_seconds(), "interrupted");
-      put(incident, writer);
+      put_one(statements, incident, writer);
     }
   });
 }

@@ -43,8 +43,6 @@ class IncidentDatabase {
   explicit IncidentDatabase(SQLite::Database connection);
 
   void add_hours(v1::Incident& incident, std::int64_t since_ms, std::int64_t until_ms);
-  void put(v1::Incident incident, const std::string& writer);
-  void add_member(const std::string& group, const std::string& id, std::int64_t blamed_ms, bool is_open);
   void delete_beyond(const Retention& retention);
 
   SQLite::Database connection_;

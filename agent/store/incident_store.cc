@@ -40,8 +40,7 @@ void IncidentStore::add(const v1::Incident& incident) {
   }
   unwritten_[incident.id()].incident = incident;
   make_room();
-  has_news_ = true;
-  changed_.notify_all();
+  if (!std::exchange(has_news_, true)) changed_.notify_all();
 }
 
 void IncidentStore::describe(v1::AgentHealth& health) {
@@ -65,10 +64,17 @@ void IncidentStore::make_room() {
 }
 
 void IncidentStore::run(const std::stop_token& stop) {
+  // A few writes come at once. In a storm of stalls each then takes what has piled up, since its commit is most of its
+  // cost.
+  constexpr Nanos kWriteEvery = 50ms;
+  constexpr int kWritesAtOnce = 8;
+  Instant paid_until;
   std::unique_lock lock(mutex_);
   for (bool was_last = false; !was_last;) {
     // It also wakes now and then with nothing to write, for old incidents to expire.
     changed_.wait_for(lock, stop, failing_.empty() ? Nanos{10min} : 1s, [this] { return has_news_; });
+    paid_until = std::max(paid_until, loopcore::now() - kWritesAtOnce * kWriteEvery) + kWriteEvery;
+    changed_.wait_for(lock, stop, paid_until - loopcore::now(), [] { return false; });
     was_last = stop.stop_requested();
     has_news_ = false;
     Batch batch = std::exchange(unwritten_, {});

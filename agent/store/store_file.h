@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 
 namespace loopscope {
 
@@ -32,6 +33,25 @@ SQLite::Statement query(SQLite::Database& database, const std::string& sql, cons
   SQLite::bind(statement, values...);
   return statement;
 }
+
+/// Like query(), for statements that are run many times: parsing one takes longer than running it.
+class Statements {
+ public:
+  explicit Statements(SQLite::Database& database) : database_(database) {}
+
+  /// `sql` is a literal.
+  template <class... Values>
+  SQLite::Statement& operator()(const char* sql, const Values&... values) {
+    SQLite::Statement& statement = parsed_.try_emplace(sql, database_, sql).first->second;
+    statement.reset();
+    SQLite::bind(statement, values...);
+    return statement;
+  }
+
+ private:
+  SQLite::Database& database_;
+  std::map<const char*, SQLite::Statement> parsed_;
+};
 
 void in_transaction(SQLite::Database& database, const std::function<void()>& work);
 std::int64_t bytes_used(SQLite::Database& database);

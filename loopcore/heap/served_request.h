@@ -43,7 +43,7 @@ class HttpRequests {
   struct {
     ValuePath raw_headers{".rawHeaders"}, version{".httpVersionMajor"}, method{".method"};
     /// Routers rewrite the last. A probe keeps the first, and Express and Fastify the second.
-    std::array<ValuePath, 3> urls{{{"@#firstUrl"}, {".originalUrl"}, {".url"}}};
+    std::array<ValuePath, 3> urls{{{"@firstUrl"}, {".originalUrl"}, {".url"}}};
     ValuePath response{".res"}, response_on_socket{".client", "._httpMessage"}, request{".req"}, finished{".finished"};
   } http1_;
   struct {

@@ -167,9 +167,14 @@ extern "C" __attribute__((visibility("default"))) napi_value napi_register_modul
   set_function(env, exports, "tryPromises", &with_argument<&NodeProbe::try_promises>);
   set_function(env, exports, "observeParking", &with_argument<&NodeProbe::observe_parking>);
   napi_set_named_property(env, exports, "indices", indices(env));
+  for (const char* key : {"armingTime", "firstUrl"}) {
+    v8::Isolate* const isolate = v8::current_isolate();
+    napi_set_named_property(env, exports, key,
+                            v8::new_private_symbol(isolate, v8::new_string(isolate, key, v8::kInterned, -1)));
+  }
+  set_hook<&NodeProbe::read_shape_and_clock>(env, exports, "readShapeAndClock", new_function);
   set_hook<&NodeProbe::read_shape>(env, exports, "readShape", new_function);
   set_hook<&NodeProbe::check_request_handover>(env, exports, "checkRequestHandover", new_function);
-  set_hook<&NodeProbe::read_clock>(env, exports, "readClock", new_function);
   set_hook<&NodeProbe::timer_fires>(env, exports, "timerFires", new_function);
   set_hook<&NodeProbe::callback_threw>(env, exports, "callbackThrew", new_function);
   set_flag(env, exports, "isMainThread", platform::thread_id() == getpid());

@@ -3,6 +3,9 @@ export interface Addon {
   readonly isMainThread: boolean;
   /** Into the arrays of `Shared`. addon.cc lists them. */
   readonly indices: Readonly<Record<string, number>>;
+  /** V8's private symbols. A program cannot see what is kept under them, and no Proxy or setter hears of it. */
+  readonly armingTime: symbol;
+  readonly firstUrl: symbol;
   /** Starts watching this thread's loop. Throws, with the code EEXIST if it is watched already. */
   attach(options: AttachOptions): void;
   /** Must be called directly by `landmark`, a function of that name. */
@@ -11,10 +14,10 @@ export interface Addon {
   tryPromises(trial: object): void;
   /** `tryWait` calls the Atomics.wait that is held, with a timeout in milliseconds. */
   observeParking(tryWait: (timeoutMs: number) => void): void;
-  /** Writes the time into `exchange`. */
-  readClock(): void;
   /** Takes the object that is held to be inspected, and writes its shape into `exchange`. */
   readShape(): void;
+  /** The same, and writes the time there too. */
+  readShapeAndClock(): void;
   /** Begins the callback of the timer described in `exchange`, and writes the time there. */
   timerFires(): void;
   callbackThrew(): void;
@@ -61,5 +64,5 @@ export interface Unseen {
   /** What is behind any Proxies. */
   targetOf<Value extends object>(value: Value): Value;
   /** The reader gives the object itself if those are its own plain properties, and otherwise a copy of what is. */
-  readerOf<Value>(keys: (string | symbol)[]): (value: unknown) => Value;
+  readerOf<Value>(keys: (string | symbol)[], readShape?: () => void): (value: unknown) => Value;
 }

@@ -65,8 +65,11 @@ class NodeProbe final : private CallbackNamer, private SleepObserver {
   /// `try_wait` calls Atomics.wait, which is in Held::kAtomicsWait, with a timeout in milliseconds.
   void observe_parking(napi_value try_wait);
 
-  void read_clock() { write_time(clock_.now()); }
   void read_shape();
+  void read_shape_and_clock() {
+    read_shape();
+    write_time(clock_.now());
+  }
   void timer_fires();
   void callback_threw() { recorder_.end_callback(clock_.now()); }
   void check_request_handover() { sampler_.check_request_handover(); }

@@ -1,19 +1,7 @@
-// Routers rewrite a request's URL as they go. This keeps the first one in a private field, for the sampler to read.
+// Routers rewrite a request's URL as they go. This keeps the first one under a private symbol, for the sampler to read.
 'use strict';
 
-const { Existing } = require('./existing.cjs');
-
 /** @import { Shared } from './addon' */
-
-class FirstUrl extends Existing {
-  /** @type {unknown} */
-  #firstUrl;
-
-  /** @type {(request: object, url: unknown) => void} */
-  static set(request, url) {
-    (#firstUrl in request ? request : new FirstUrl(request)).#firstUrl = url;
-  }
-}
 
 /** Kept, because older versions of Node hold a channel weakly. */
 let channel;
@@ -25,16 +13,13 @@ function keepFirstUrls({ addon, unseen }) {
   /** @type {(request: unknown) => { url: unknown }} */
   const readRequest = unseen.readerOf(['url']);
 
+  const { firstUrl } = addon;
   let isChecked = false;
   channel = require('node:diagnostics_channel').channel('http.server.request.start');
   // The program may publish anything here too.
   channel.subscribe((message) => {
     const { request } = readMessage(message);
-    try {
-      if (readRequest(request) === request) FirstUrl.set(request, request.url);
-    } catch {
-      // It is frozen, so its URL stays as it is.
-    }
+    if (request !== undefined && readRequest(request) === request) request[firstUrl] = request.url;
     if (!isChecked) addon.checkRequestHandover();
     isChecked = true;
   });

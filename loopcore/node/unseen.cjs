@@ -10,7 +10,7 @@ const { getOwnPropertyDescriptor, hasOwn } = Object;
 const NOTHING = Object.freeze({ __proto__: null });
 
 /** @type {(getProxyDetails: Scheduler['getProxyDetails'], addon: Addon, exchange: Float64Array, held: unknown[]) => Unseen} */
-function unseenReading(getProxyDetails, { indices: { INSPECTED, SHAPE }, readShape }, exchange, held) {
+function unseenReading(getProxyDetails, { indices: { INSPECTED, SHAPE }, readShape: readShapeAlone }, exchange, held) {
   /** @type {(value: any) => any} */
   function targetOf(value) {
     for (let inner; (inner = getProxyDetails(value, false)) !== undefined; value = inner) {
@@ -33,8 +33,8 @@ function unseenReading(getProxyDetails, { indices: { INSPECTED, SHAPE }, readSha
     return isPlain ? object : copy;
   }
 
-  /** @type {(keys: (string | symbol)[]) => (value: unknown) => any} */
-  function readerOf(keys) {
+  /** @type {(keys: (string | symbol)[], readShape?: () => void) => (value: unknown) => any} */
+  function readerOf(keys, readShape = readShapeAlone) {
     const plain = new Float64Array(4).fill(NaN);
     let learned = 0;
     return (value) => {

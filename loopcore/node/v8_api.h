@@ -84,6 +84,9 @@ inline constexpr int kInterned = 1;
 napi_value new_string(Isolate*, const char* text, int kind,
                       int length) asm("_ZN2v86String11NewFromUtf8EPNS_7IsolateEPKcNS_13NewStringTypeEi");
 
+/// A key that no reflection, Proxy or freezing can see or stop.
+napi_value new_private_symbol(Isolate*, napi_value name) asm("_ZN2v87Private3NewEPNS_7IsolateENS_5LocalINS_6StringEEE");
+
 inline constexpr int kDetailedFrames = 127;
 /// Both from 0.
 struct Location {

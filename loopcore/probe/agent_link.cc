@@ -105,6 +105,13 @@ void AgentLink::set_stack_source(Publication& publication, StackSource* source) 
   publication.sampler.set_source(source);
 }
 
+void AgentLink::wake_agent(segment::Segment& segment) {
+  const std::unique_lock lock(link_mutex, std::try_to_lock);
+  if (!lock) return;
+  segment.control.wants_waking = 0;
+  if (link != nullptr) send(link->socket_.get(), segment::MessageKind::kAwake, -1);
+}
+
 AgentLink::AgentLink(const ProcessDescription& process) : hello_(hello_of(process)) { memory_owner = getpid(); }
 
 /// The child has no helper thread, and is another process to the agent. A loop attached from now on starts a new link.

@@ -37,6 +37,8 @@ class AgentLink {
   static void withdraw(Publication& publication);
   /// Afterwards the helper thread no longer uses the earlier source.
   static void set_stack_source(Publication& publication, StackSource* source);
+  /// For the loop's thread. It never waits: if the link is in use, the agent's next look must do.
+  static void wake_agent(segment::Segment& segment);
 
  private:
   friend Outbox;

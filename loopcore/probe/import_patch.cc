@@ -1,9 +1,11 @@
 #include "loopcore/probe/import_patch.h"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "loopcore/probe/elf_module.h"
+#include "loopcore/probe/loaded_modules.h"
 #include "loopcore/terms/platform.h"
 
 // NOLINTBEGIN(performance-no-int-to-ptr): ELF describes a loaded module in integers
@@ -36,7 +38,8 @@ bool patch_module(const ElfModule& module, std::string_view symbol, void* replac
   for (const auto relocations : {relocations_at(DT_JMPREL, DT_PLTRELSZ), relocations_at(DT_RELA, DT_RELASZ)}) {
     for (const auto& relocation : relocations) {
       if (!platform::is_import(ELF64_R_TYPE(relocation.r_info))) continue;
-      if (symbol != strings + symbols[ELF64_R_SYM(relocation.r_info)].st_name) continue;
+      const char* name = strings + symbols[ELF64_R_SYM(relocation.r_info)].st_name;
+      if (*name != symbol.front() || symbol != name) continue;
       auto* slot = reinterpret_cast<void**>(module.base + relocation.r_offset);
       if (void* current = __atomic_load_n(slot, __ATOMIC_ACQUIRE); current != replacement) {
         // An import that is not yet bound points at a stub in its own module.
@@ -66,6 +69,12 @@ bool patch_import(const void* address_in_module, std::string_view symbol, void* 
     return address_in_module == nullptr || it.holds(address_in_module);
   };
   return patch_modules(is_chosen, symbol, replacement, previous);
+}
+
+/// A program that takes the function's address exports its own stub under that name, which would lead back to the hook.
+void* target_of_import(const void* address_in_module, const char* symbol) {
+  void* const first = dlsym(RTLD_DEFAULT, symbol);
+  return first != nullptr && !extent_of_module(address_in_module).holds(first) ? first : dlsym(RTLD_NEXT, symbol);
 }
 
 bool patch_import_in(std::string_view library, std::string_view symbol, void* replacement, void** previous) {

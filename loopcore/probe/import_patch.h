@@ -13,4 +13,7 @@ bool patch_import(const void* address_in_module, std::string_view symbol, void* 
 /// The same for the libraries whose path holds `library`.
 bool patch_import_in(std::string_view library, std::string_view symbol, void* replacement, void** previous);
 
+/// What the loader would bind that module's import to, a library that interposes on it included.
+void* target_of_import(const void* address_in_module, const char* symbol);
+
 }  // namespace loopcore

@@ -180,6 +180,9 @@ int LoopProbe::observe_poll(const PollCall& call) {
   const int poll_error = ready < 0 ? errno : 0;
   if (will_wait || (ready > 0 && marks_callbacks_)) at = clock().now();
   if (will_wait) recorder_.end_wait(at);
+  if (will_wait && segment().control.wants_waking.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+    AgentLink::wake_agent(segment());
+  }
   has_run_callbacks_ = ready > 0;
   recorder_.queue(Queue::kReadyIo).set(std::max(ready, 0));
   if (tracker_) ready = tracker_->after_poll(call, ready, at, is_first);

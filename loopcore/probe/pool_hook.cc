@@ -1,6 +1,5 @@
 #include "loopcore/probe/pool_hook.h"
 
-#include <dlfcn.h>
 #include <netinet/in.h>
 
 #include <csetjmp>
@@ -197,17 +196,6 @@ bool hook(const Libuv& libuv, const void* address_in_libuv, const std::array<voi
     return false;
   find_once(pool);
   return true;
-}
-
-// What the loader would bind the import to, a library that interposes on it included. A program that takes the
-// function's address exports its own stub under that name, and the stub would lead back to the hook.
-void* target_of_import(const void* address_in_libuv, const char* name) {
-  void* const first = dlsym(RTLD_DEFAULT, name);
-  Dl_info importer{};
-  Dl_info exporter{};
-  const bool elsewhere = dladdr(address_in_libuv, &importer) != 0 && dladdr(first, &exporter) != 0 &&
-                         importer.dli_fbase != exporter.dli_fbase;
-  return elsewhere ? first : dlsym(RTLD_NEXT, name);
 }
 
 }  // namespace

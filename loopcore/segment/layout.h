@@ -49,6 +49,8 @@ struct Control {
   /// Spans shorter than this stay out of Segment::brief_spans. By default, and with no reader, all do.
   std::atomic<Nanos> least_brief_span;
   std::atomic<Instant> pool_backed_up_until;  ///< For any loop of the process. More jobs are noted until then.
+  /// The agent sleeps while all its loops do. The probe clears this as it sends MessageKind::kAwake.
+  std::atomic<std::uint64_t> wants_waking;
 };
 
 enum class State : std::uint64_t {

@@ -21,7 +21,8 @@ enum class MessageKind : std::uint32_t {
   kScriptStack,
   kNativeStack,
   kNativePart,  ///< The NativeStack of a call from the ScriptStack that follows, which has the same time.
-  kMemoryEvents
+  kMemoryEvents,
+  kAwake,  ///< It has nothing more. See Control::wants_waking.
 };
 
 /// With a segment's memfd (kOffer), or with the process's /proc/self/task (kTasks). Through that folder the agent sees

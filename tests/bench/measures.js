@@ -10,7 +10,8 @@ const {
   withOneLoop,
   workload,
 } = require('./agent-costs');
-const { atRest, cpuPerStart, cpuPerStep } = require('./program-costs');
+const { beyondItsFor, onFullStore } = require('./command-costs');
+const { atRest, cpuPerStart, cpuPerStep, longestPause } = require('./program-costs');
 const { commands } = require('./stage');
 
 const ratio = (title, target) => ({ title, target, unit: '×', neutral: 1 });
@@ -74,6 +75,13 @@ module.exports = {
   timers: inNode('CPU per timer, a million at once', 1.2, 'timers'),
   ticks: inNode('CPU per step, `nextTick` chain', 1.1, 'ticks'),
   stalls: inNode('CPU of a stalled callback', 1.02, 'stalls'),
+  pause: {
+    rows: [added('The longest pause in a stall, with a 1 GB heap and a 10 MB bundle', 2, ' ms')],
+    async round(pace) {
+      const under = (monitor) => longestPause(commands.node(monitor, 'large-service.js'), pace);
+      return [{ control: await under('none'), loopscope: await under('loopscope') }];
+    },
+  },
   stats: inNode('CPU per `fs.stat`, while the pool keeps up', 1.02, 'stats'),
   backlog: inNode('The same during a backlog', 1.05, 'backlog'),
   'start-up': against('CPU to start an empty Node program', 1.2, empty('none'), eachMonitor(empty), cpuPerStart),
@@ -142,6 +150,14 @@ module.exports = {
   detection: {
     rows: [ratio('Stall visible, against the threshold', 1.25), ratio('First stack, against the threshold', 2)],
     round: async (pace) => (await detection(pace)).map((loopscope) => ({ loopscope })),
+  },
+  commands: {
+    rows: [
+      '`profile --since 24h`, on a full store',
+      '`incidents`, on a full store',
+      '`diagnose`, beyond its `--for`',
+    ].map((title) => added(title, 1, ' s')),
+    round: async (pace) => [...(await onFullStore(pace)), await beyondItsFor()].map((loopscope) => ({ loopscope })),
   },
   crowded: {
     rows: [ratio('Stall visible, with 500 loops and 16 scrapers at once', 1.25)],

@@ -3,6 +3,7 @@
 
 const assert = require('node:assert/strict');
 const { sleep, until } = require('../e2e/support/checks');
+const { storedWhen } = require('../e2e/support/incidents');
 const { build } = require('../e2e/support/processes');
 const { residentMegabytesOf, sum, wakeUpsOf } = require('./figures');
 const { Stage } = require('./stage');
@@ -97,4 +98,20 @@ function atRest(commands, pace) {
   });
 }
 
-module.exports = { cpuPerStep, cpuPerStart, atRest };
+/** In milliseconds. The loop's thread has its core to itself, so that only what runs on that thread holds it up. */
+function longestPause(command, pace) {
+  return Stage.use(async (stage) => {
+    const agent = await stage.agent();
+    const [node, ...rest] = command.words;
+    const words = [node, '--expose-gc', '--max-old-space-size=2048', ...rest, `${pace.heapMegabytes}`];
+    const program = stage.measured({ ...command, words }, agent);
+    await program.says('ready');
+    stage.moveOtherThreadsOf(program.pid);
+    await sleep(pace.warmUpMs);
+    const { longestMs } = await mark(program);
+    if (command.isWatched) await storedWhen(agent, ({ culprit }) => culprit?.function === 'spin');
+    return longestMs;
+  });
+}
+
+module.exports = { longestPause, cpuPerStep, cpuPerStart, atRest };

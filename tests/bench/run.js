@@ -18,7 +18,18 @@ function settings() {
   const rounds = Number(values.rounds ?? (values.quick ? 1 : 10));
   assert.ok(Number.isInteger(rounds) && rounds > 0, '--rounds takes a whole number');
   const pace = values.quick
-    ? { warmUpMs: 50, windowMs: 100, starts: 1, scrapes: 3, loops: 10, mostLoops: 10, symbolUsers: 2, mapUsers: 2 }
+    ? {
+        warmUpMs: 50,
+        windowMs: 100,
+        starts: 1,
+        scrapes: 3,
+        loops: 10,
+        mostLoops: 10,
+        heapMegabytes: 10,
+        storedMinutes: 3,
+        symbolUsers: 2,
+        mapUsers: 2,
+      }
     : {
         warmUpMs: 1000,
         windowMs: 2000,
@@ -26,6 +37,8 @@ function settings() {
         scrapes: 100,
         loops: 500,
         mostLoops: 2000,
+        heapMegabytes: 1000,
+        storedMinutes: 1440,
         symbolUsers: 30,
         mapUsers: 8,
       };
@@ -38,7 +51,7 @@ function settings() {
 
 function cell({ unit }, values) {
   if (!values) return '';
-  const digits = unit === '×' ? (median(values) < 1.1 ? 3 : 2) : unit === '%' ? 2 : 1;
+  const digits = unit === '×' ? (median(values) < 1.1 ? 3 : 2) : unit === '%' || unit === ' s' ? 2 : 1;
   const [low, high] = quartiles(values).map((value) => value.toFixed(digits));
   return `${median(values).toFixed(digits)}${unit} (${low} to ${high})`;
 }

@@ -78,6 +78,12 @@ class Stage {
     return start(this, ['taskset', '-c', measuredCore, ...words], options);
   }
 
+  moveOtherThreadsOf(pid) {
+    for (const thread of fs.readdirSync(`/proc/${pid}/task`)) {
+      if (thread !== `${pid}`) execFileSync('taskset', ['-pc', outerCore, thread]);
+    }
+  }
+
   load(words) {
     return start(this, words);
   }

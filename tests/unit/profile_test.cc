@@ -4,6 +4,7 @@
 #include "agent/cli/moments.h"
 #include "agent/profile/route_totals.h"
 #include "agent/profile/sample_weigher.h"
+#include "tests/unit/made_up_service.h"
 
 namespace loopscope {
 namespace {
@@ -72,33 +73,8 @@ TEST(RouteTotals, PastFiftyTheRestAreOther) {
   EXPECT_EQ(routes.at({"other", "other"}).busy, 10s);
 }
 
-/// A service whose stacks are as various as a real one's: a random walk down a graph of calls, with a random last line.
-class ProfileTest : public testing::Test {
+class ProfileTest : public testing::Test, protected MadeUpService {
  protected:
-  static constexpr int kFunctions = 3000;
-
-  ProfileTest() {
-    for (int i = 0; i < kFunctions; ++i) {
-      functions_.push_back(table_.intern(Function{"function" + std::to_string(i * 7919),
-                                                  "/app/src/module" + std::to_string(i / 10 * 7919) + ".js", i}));
-    }
-  }
-
-  BusySample sample(Instant at) {
-    const auto skewed = [this](unsigned count) { return static_cast<unsigned>(count * std::pow(chance_(random_), 4)); };
-    const unsigned route = skewed(40);
-    Stack stack;
-    for (unsigned function = 0, depth = 0; depth < 16 || random_() % 6 != 0; ++depth) {
-      const unsigned branch = depth == 15 ? route : depth > 15 ? skewed(3) : 0;
-      stack.insert(stack.begin(), Frame{functions_[function], 10 + branch});
-      function = (function * 31 + branch * 977 + 1) % kFunctions;
-    }
-    stack.front().line += skewed(12);
-    return {{"shop", "1.0", "host", {0, 0}, {"GET", "/" + std::to_string(route)}, Phase::kPoll},
-            at,
-            {table_.intern_of_own_functions(stack), 1, kProfilePeriod}};
-  }
-
   /// Each minute is written twice, as an open one is.
   void fill(int count, int each_minute, const Retention& retention = {}) {
     for (int minute = 0; minute < count; ++minute) {
@@ -118,10 +94,6 @@ class ProfileTest : public testing::Test {
   ProfileDatabase database_ = ProfileDatabase::open_for_writing(folder_);
   std::chrono::sys_time<minutes> first_ = floor<minutes>(wall_time(loopcore::now()) - 25h);
   Instant start_ = loopcore::now() + (first_ + 30s - wall_time(loopcore::now()));
-  StackTable table_;
-  std::vector<FunctionRef> functions_;
-  std::minstd_rand random_{1};
-  std::uniform_real_distribution<> chance_;
   std::map<int, BusySummary> added_;
 };
 
