@@ -163,7 +163,8 @@ void add_stacks(const BusyStacks& stacks, v1::BusyProfile& profile) {
 v1::BusyProfile read_profile(ProfileDatabase& database, const v1::GetProfileRequest& request) {
   const WallTime now = std::chrono::system_clock::now();
   const WallTime until = request.has_until() ? time_of(request.until()) : now;
-  const ProfileQuery query = query_of(request, request.has_since() ? time_of(request.since()) : until - 15min, until);
+  ProfileQuery query = query_of(request, request.has_since() ? time_of(request.since()) : until - 15min, until);
+  query.with_stacks = request.with_stacks();
   const auto end_of = [now](const ProfileQuery& it) { return std::clamp<WallTime>(now, it.since + 1s, it.until); };
   const BusySummary summary = database.read(query);
   v1::BusyProfile profile = to_message(summary, query.since, end_of(query));
@@ -180,6 +181,7 @@ v1::BusyProfile read_profile(ProfileDatabase& database, const v1::GetProfileRequ
   ProfileQuery against = query_of(request, start, end);
   if (against.since >= query.since)
     throw std::invalid_argument("the span to compare with must begin in an earlier minute");
+  against.with_stacks = false;
   against.until = std::min(against.until, query.since);
   const BusySummary earlier = database.read(against);
   *profile.mutable_against() = to_message(earlier, against.since, against.until);

@@ -90,15 +90,16 @@ void Gate::judge(const OwnBlock& block) {
   std::vector<Blocker> found = blockers(tally, false);
   // Many callbacks may have had a small part each.
   if (found.empty()) {
-    const Stack& heaviest = *tally.stacks().front().stack;
+    const WeightedStack heaviest = tally.stacks().front();
     const auto is_own = [](const Frame& it) { return it.function->origin == Origin::kOwn; };
-    found.push_back({*std::ranges::find_if(heaviest, is_own), 0});
+    found.push_back(
+        {*std::ranges::find_if(*heaviest.stack, is_own), seconds(heaviest.weight) / seconds(tally.whole())});
   }
   for (const Blocker& blocker : found) {
     Place& place = places_[file_and_line(blocker.frame)];
     place.function = blocker.frame.function->name;
     if (blocker.call) place.call = blocker.call->name;
-    place.longest = std::max(place.longest, tally.whole());
+    if (tally.whole() > place.longest) std::tie(place.longest, place.share) = std::pair(tally.whole(), blocker.share);
     ++place.times;
   }
 }
@@ -112,11 +113,13 @@ std::string Gate::verdict() const {
   std::string text = fmt::format("the program's own code blocked a loop for {} or more at {}{}:\n", limit,
                                  wording::count(places.size(), "place"), but);
   for (const auto& [where, place] : places) {
-    text +=
-        fmt::format("{}: {}{}{}{}\n", where, place.function.empty() ? "" : wording::printable(place.function) + ", ",
-                    place.call.empty() ? "" : "in " + wording::printable(place.call) + ", ",
-                    place.times > 1 ? fmt::format("{} blocks of up to ", wording::grouped(place.times)) : "a block of ",
+    std::vector<std::string> parts;
+    if (!place.function.empty()) parts.push_back(wording::printable(place.function));
+    if (!place.call.empty()) parts.push_back("in " + wording::printable(place.call));
+    parts.push_back((place.times > 1 ? wording::grouped(place.times) + " blocks of up to " : "a block of ") +
                     wording::duration(seconds(place.longest)));
+    if (place.share < 0.75) parts.push_back("of which it took " + wording::percent(place.share));
+    text += fmt::format("{}: {}\n", where, fmt::join(parts, ", "));
   }
   return text + "To accept one, name its function or file with --allow.";
 }

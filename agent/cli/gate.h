@@ -23,6 +23,7 @@ class Gate {
     std::string function;
     std::string call;
     Nanos longest{};
+    double share = 0;  ///< Of that block.
     std::uint64_t times = 0;
   };
 

@@ -120,13 +120,14 @@ void Daemon::deliver(const Event& event) {
 }
 
 void Daemon::deliver(const Incident& incident) {
-  const v1::Incident message = to_message(incident);
+  v1::Incident message = to_message(incident);
   profiles_.add(incident);
   if (store_) store_->add(message);
   if (outputs_.log != nullptr) outputs_.log->add(incident, message);
-  const auto span = std::make_shared<const v1::Span>(span_of(incident, message));
+  const v1::Timeline timeline = std::move(*message.mutable_timeline());
+  const auto span = std::make_shared<const v1::Span>(span_of(incident, std::move(message)));
   span_feed_.add(incident, span);
-  if (traces_) traces_->add(*span, message.timeline());
+  if (traces_) traces_->add(*span, timeline);
 }
 
 // ---- From clients to the reader

@@ -99,8 +99,8 @@ void IterationEvidence::describe(Incident& incident) const {
 
   const Fault fault = fault_of(incident.cause, incident.memory);
   if (fault >= Fault::kBystanders) incident.iteration->longest_callback = {};
-  incident.own_blocks = own_.blocks();
   if (fault == Fault::kNone) return;
+  if (incident.cause != Cause::kOverload) incident.own_blocks = own_.blocks();
   incident.stacks = stacks_.stacks();
   incident.other_stacks = stacks_.whole();
   for (const WeightedStack& stack : incident.stacks) incident.other_stacks -= stack.weight;

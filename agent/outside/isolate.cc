@@ -101,6 +101,12 @@ Isolate::Activity Isolate::activity() {
                                                     : Activity::kNoScript;
 }
 
+/// The native frames that have called a script stay as they are until it returns, and they say whose callback it is.
+bool Isolate::has_moved_on() {
+  const auto present = read_at<decltype(callers_)>(read_at<ThreadFields>(thread_fields_).outermost_entry);
+  return std::exchange(callers_, present) != present || activity_ == Activity::kNoScript;
+}
+
 void Isolate::find_new_code() {
   code_.compiled.clear();
   for (const Mapping& mapping : process_.mappings()) {

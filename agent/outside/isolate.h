@@ -20,6 +20,8 @@ class Isolate {
 
   /// At each look. The thread may be running.
   Activity activity();
+  /// After that. Whether it has left the callback that it was in at the last look.
+  bool has_moved_on();
   /// Before walk().
   void find_new_code();
   /// While the thread stands still. False if no JavaScript is on its stack.
@@ -51,6 +53,7 @@ class Isolate {
   std::uintptr_t thread_fields_ = 0;
   std::uintptr_t exit_frame_field_ = 0;
   Activity activity_ = Activity::kNoScript;
+  std::array<std::uintptr_t, 256> callers_{};
   bool has_run_scripts_ = false;
   int tries_of_promises_ = 0;
 

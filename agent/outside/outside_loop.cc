@@ -11,6 +11,7 @@ using loopcore::now;
 using Activity = Isolate::Activity;
 
 constexpr Nanos kSampleEvery = 10ms;
+constexpr std::uint32_t kCrowd = 10;
 
 /// What comes out of another process is checked as a probe's message would be.
 auto checked(const auto& message, const void* end = nullptr) {
@@ -49,19 +50,7 @@ bool OutsideLoop::look() {
   if (state == LoopState::kParked) seen_parked_ += passed;
   follow_iterations(*loop, state, at);
 
-  if (reading_.in_progress) {
-    Iteration& iteration = *reading_.in_progress;
-    if (activity == Activity::kNoScript) callback_since_ = at;
-    iteration.duration = at - iteration.start;
-    iteration.longest_callback.duration = std::max(iteration.longest_callback.duration, at - callback_since_);
-    owed_[thread_.sleep() ? 1 : 0] += std::min(passed, iteration.duration);
-    // Of what came before the first look, it is taken to have had the same share.
-    const Nanos observed = at - std::max(iteration.start, first_at_);
-    if (activity == Activity::kCollecting) gc_ += passed;
-    if (gc_ > 0ns)
-      iteration.gc =
-          std::chrono::duration_cast<Nanos>(iteration.duration * std::min(seconds(gc_) / seconds(observed), 1.0));
-  }
+  if (reading_.in_progress) extend(*reading_.in_progress, activity, passed);
   stalls_.observe(reading_, lifecycle_);
   if (stalls_.is_running_long(reading_)) {
     const bool is_due =
@@ -70,6 +59,25 @@ bool OutsideLoop::look() {
     stalls_.inspect(reading_, thread_.reading());
   }
   return true;
+}
+
+void OutsideLoop::extend(Iteration& iteration, Activity activity, Nanos passed) {
+  const Instant at = reading_.at;
+  iteration.duration = at - iteration.start;
+  owed_[thread_.sleep() ? 1 : 0] += std::min(passed, iteration.duration);
+
+  // Of what came before the first look, it is taken to have had the same share.
+  if (activity == Activity::kCollecting) gc_ += passed;
+  const double gc_share = gc_ > 0ns ? seconds(gc_) / seconds(at - std::max(iteration.start, first_at_)) : 0;
+  iteration.gc = std::chrono::duration_cast<Nanos>(iteration.duration * std::min(gc_share, 1.0));
+
+  // libuv counts an iteration's events only at its end. Until then, a crowd is known from the iteration before.
+  if (isolate_ && isolate_->has_moved_on() && passed > 0ns) {
+    callback_since_ = at;
+    iteration.callbacks += reading_.depths[Queue::kReadyIo] >= kCrowd ? 1 : 0;
+  }
+  iteration.longest_callback.duration = std::max(iteration.longest_callback.duration, at - callback_since_);
+  if (iteration.callbacks > 0) iteration.phases[Phase::kPoll] = iteration.duration;
 }
 
 LoopState OutsideLoop::state_of(const LibuvLoop& loop, Activity activity, Instant at) {
@@ -87,9 +95,12 @@ void OutsideLoop::follow_iterations(const LibuvLoop& loop, LoopState state, Inst
   const bool has_polled = last && (loop.polls ? loop.polls != last->polls : loop.time != last->time);
   reading_.stalls.clear();
   if (reading_.in_progress && (has_polled || state != LoopState::kBusy)) {
+    const auto events = static_cast<std::uint32_t>(loop.events - events_before_);
+    reading_.depths[Queue::kReadyIo] = events;
+    if (stalls_.is_running_long(reading_)) stalls_.inspect(reading_, std::nullopt);
     Iteration& ended = reading_.stalls.emplace_back(*std::exchange(reading_.in_progress, std::nullopt));
-    ended.callbacks = static_cast<std::uint32_t>(loop.events - events_before_);
-    if (isolate_ && ended.callbacks > 0) ended.phases[Phase::kPoll] = ended.duration;
+    ended.callbacks = events;
+    if (events > 0) ended.phases[Phase::kPoll] = ended.duration;
   }
   if (state == LoopState::kBusy && !reading_.in_progress) {
     // libuv notes the time as each wait ends, which tells how long a loop had been blocked before the first look.
@@ -174,6 +185,7 @@ void OutsideLoop::conclude(const std::function<void(Event)>& publish) {
   lifecycle_.report(at, true, incidents);
   for (Incident& incident : incidents) {
     incident.timeline.reset();
+    incident.depths = {};
     publish(std::make_shared<const Incident>(std::move(incident)));
   }
 

@@ -33,6 +33,7 @@ class OutsideLoop {
  private:
   LoopState state_of(const LibuvLoop& loop, Isolate::Activity activity, Instant at);
   void follow_iterations(const LibuvLoop& loop, LoopState state, Instant at);
+  void extend(Iteration& iteration, Isolate::Activity activity, Nanos passed);
   void sample(bool is_in_gc);
   void send_stack(loopcore::segment::NativeStack& native, std::size_t size, bool has_script);
 
@@ -49,7 +50,7 @@ class OutsideLoop {
   Reading reading_;
   Nanos seen_waiting_{};
   Nanos seen_parked_{};
-  Instant callback_since_;  ///< When no script was last seen on the stack.
+  Instant callback_since_;
   std::uint64_t events_before_ = 0;
   Nanos gc_{};
   Instant replied_at_;

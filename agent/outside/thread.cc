@@ -25,6 +25,7 @@ bool OutsideThread::look(Instant at) {
   sleep_ = Sleep::read(system_call_file_.get());
   has_kept_running_ = !sleep_ && reading_.state == 'R' && present->state == 'R' && reading_.sleeps == present->sleeps;
   reading_ = *present;
+  reading_.at -= held_for_;
   return true;
 }
 
@@ -56,9 +57,12 @@ bool OutsideThread::stop_and(const Visit& visit, NativeStack& thread, Instant de
   ptrace(PTRACE_INTERRUPT, id_, nullptr, nullptr);
   // The stop is left unclaimed, so that one for a signal keeps its signal even if this process is killed.
   siginfo_t stop{};
+  Instant still_running = now();
   while (waitid(P_PID, static_cast<id_t>(id_), &stop, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) == 0 &&
-         stop.si_pid == 0 && now() < deadline)
+         stop.si_pid == 0 && now() < deadline) {
+    still_running = now();
     std::this_thread::sleep_for(20us);
+  }
   if (stop.si_pid != 0 && stop.si_code != CLD_TRAPPED) {
     // Its parent hears of its end only after its tracer has.
     waitid(P_PID, static_cast<id_t>(id_), &stop, WEXITED | WNOHANG | __WALL);
@@ -74,6 +78,7 @@ bool OutsideThread::stop_and(const Visit& visit, NativeStack& thread, Instant de
   thread.has_all_registers = 1;
   visit(thread);
   is_seized_ = false;
+  held_for_ += now() - still_running;
   return ptrace(PTRACE_DETACH, id_, nullptr, long{is_for_signal ? stop.si_status : 0}) == 0;
 }
 

@@ -40,6 +40,7 @@ class OutsideThread {
   ThreadReading reading_{};
   std::optional<loopcore::Sleep> sleep_;
   bool has_kept_running_ = false;  ///< From the look before the last.
+  Nanos held_for_{};               ///< The times of its readings leave that out, or it would count as sleep.
   bool was_refused_ = false;
   bool is_seized_ = false;
 };

@@ -37,6 +37,8 @@ class BusySummary {
 
   /// All functions must be of one StackTable.
   void add(const BusyLabels& labels, const WeightedStack& seen);
+  /// Much quicker, since it leaves the stack out of `stacks`. That need not be interned, and is not kept.
+  void add_to_figures(const BusyLabels& labels, const WeightedStack& seen);
 
   Time total;
   std::uint64_t samples = 0;
@@ -47,8 +49,17 @@ class BusySummary {
   BusyStacks stacks;
 
  private:
+  struct Place {
+    OfFunction* function = nullptr;
+    Line* line = nullptr;
+  };
+
+  Place place_of_frame(const Frame& frame, std::size_t depth);
   void add_frames(const WeightedStack& seen);
 
+  /// By their depth from the outermost, since one stack mostly has the same outer frames as the one before. These point
+  /// into `functions`, so a copy of them would be wrong.
+  std::unique_ptr<std::array<Place, 256>> last_places_ = std::make_unique<std::array<Place, 256>>();
   std::uint64_t added_ = 0;
   std::size_t thin_at_ = 2 * kMostStacks;
 };

@@ -66,7 +66,7 @@ void IncidentStore::make_room() {
 void IncidentStore::run(const std::stop_token& stop) {
   // A few writes come at once. In a storm of stalls each then takes what has piled up, since its commit is most of its
   // cost.
-  constexpr Nanos kWriteEvery = 50ms;
+  constexpr Nanos kWriteEvery = 100ms;
   constexpr int kWritesAtOnce = 8;
   Instant paid_until;
   std::unique_lock lock(mutex_);

@@ -116,8 +116,12 @@ BusySummary ProfileDatabase::read(const ProfileQuery& which) {
   BusySummary summary;
   StackTable table;
   std::optional<VolumeReader> volume;
+  const auto add = [&](const BusyLabels& labels, const WeightedStack& seen) {
+    if (!which.with_stacks) return summary.add_to_figures(labels, seen);
+    summary.add(labels, {seen.stack ? table.intern_of_own_functions(*seen.stack) : nullptr, seen.samples, seen.weight});
+  };
   const auto finish_volume = [&] {
-    if (volume) volume->visit(is_wanted, std::bind_front(&BusySummary::add, &summary));
+    if (volume) volume->visit(is_wanted, add);
   };
   while (rows.executeStep()) {
     if (rows.getColumn(0).getInt64() == 0) {

@@ -17,6 +17,7 @@ struct ProfileQuery {
   std::chrono::sys_time<std::chrono::minutes> until;
   LoopFilter loops{};
   std::string route{};  ///< A template, with or without a method before it. Empty for all.
+  bool with_stacks = true;
 };
 
 /// The continuous profile's file. It is apart from the incidents', so neither can push out the other.

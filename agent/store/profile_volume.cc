@@ -152,9 +152,8 @@ bool VolumeReader::read(std::string_view minute, bool counts) try {
     std::uint32_t number = 0;
     for (int i = 0; counts && i < time.stacks_size(); ++i) {
       if ((number += time.stacks(i)) > stacks_.size() || time.labels() >= labels_.size()) return false;
-      WeightedStack& sum = times_[{time.labels(), number}];
-      sum.samples += at(time.samples(), i);
-      sum.weight += std::chrono::milliseconds{std::min<std::uint64_t>(at(time.milliseconds(), i), INT32_MAX)};
+      times_.push_back({std::uint64_t{time.labels()} << 32U | number, at(time.samples(), i),
+                        static_cast<std::uint32_t>(std::min<std::uint64_t>(at(time.milliseconds(), i), INT32_MAX))});
     }
   }
   return true;
@@ -162,14 +161,28 @@ bool VolumeReader::read(std::string_view minute, bool counts) try {
   return false;
 }
 
-void VolumeReader::visit(const std::function<bool(const BusyLabels&)>& is_wanted, const Visit& each) const {
-  for (auto [key, seen] : times_) {
-    const BusyLabels& labels = labels_[key.first];
+void VolumeReader::visit(const std::function<bool(const BusyLabels&)>& is_wanted, const Visit& each) {
+  std::ranges::sort(times_, {}, &Time::labels_and_stack);
+  const auto stack = std::make_shared<Stack>();
+  std::vector<std::uint32_t> indices;
+  for (auto time = times_.begin(); time != times_.end();) {
+    const std::uint64_t key = time->labels_and_stack;
+    WeightedStack seen;
+    for (; time != times_.end() && time->labels_and_stack == key; ++time) {
+      seen.samples += time->samples;
+      seen.weight += std::chrono::milliseconds{time->milliseconds};
+    }
+    const BusyLabels& labels = labels_[key >> 32U];
     if (!is_wanted(labels)) continue;
-    Stack stack;
-    for (std::uint32_t number = key.second; number != 0; number = stacks_[number - 1].second)
-      stack.push_back(frames_[stacks_[number - 1].first]);
-    if (!stack.empty()) seen.stack = table_.intern_of_own_functions(std::move(stack));
+    indices.clear();
+    for (auto number = static_cast<std::uint32_t>(key); number != 0; number = stacks_[number - 1].second)
+      indices.push_back(stacks_[number - 1].first);
+    // The outer frames stay in place, because moving or assigning the same function again counts no reference.
+    stack->erase(stack->begin(), stack->end() - static_cast<std::ptrdiff_t>(std::min(indices.size(), stack->size())));
+    stack->insert(stack->begin(), indices.size() - stack->size(), Frame{});
+    std::ranges::transform(indices, stack->begin(),
+                           [this](std::uint32_t index) -> const Frame& { return frames_[index]; });
+    if (!stack->empty()) seen.stack = stack;
     each(labels, seen);
   }
 }

@@ -42,8 +42,8 @@ class VolumeReader {
 
   /// Each minute in turn, from the first. False if it is damaged.
   bool read(std::string_view minute, bool counts);
-  /// Gives the time of those that count.
-  void visit(const std::function<bool(const BusyLabels&)>& is_wanted, const Visit& each) const;
+  /// Gives the time of those that count. Each stack lasts only for its call.
+  void visit(const std::function<bool(const BusyLabels&)>& is_wanted, const Visit& each);
 
  private:
   StackTable& table_;
@@ -51,7 +51,12 @@ class VolumeReader {
   std::vector<BusyLabels> labels_;
   std::vector<Frame> frames_;
   std::vector<std::pair<std::uint32_t, std::uint32_t>> stacks_;
-  std::map<std::pair<std::uint32_t, std::uint32_t>, WeightedStack> times_;
+  struct Time {
+    std::uint64_t labels_and_stack;
+    std::uint32_t samples;
+    std::uint32_t milliseconds;
+  };
+  std::vector<Time> times_;
 };
 
 }  // namespace loopscope

@@ -2,7 +2,9 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const { once } = require('node:events');
 const fs = require('node:fs');
+const net = require('node:net');
 const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
 const { sleep, until } = require('./support/checks');
@@ -53,6 +55,19 @@ for (const [name, condition] of [
     assert.match(stdout, new RegExp(`^  main +\\d+% busy  ${condition}$`, 'm'));
   });
 }
+
+test('a server with too many connections is overloaded, and no function is blamed', async (t) => {
+  const program = await stuck(t, nodeCase('stuck', 'crowded'));
+  const clients = Array.from({ length: 250 }, () => net.connect(program.lines[0].port, '127.0.0.1'));
+  t.after(() => clients.forEach((client) => client.destroy()));
+  const ask = (client) => client.write('GET / HTTP/1.1\r\nHost: shop\r\n\r\n');
+  for (const client of clients) client.on('error', () => {});
+  // All are accepted before any keeps the loop busy.
+  await Promise.all(clients.map((client) => (ask(client), once(client, 'data'))));
+  for (const client of clients) ask(client.on('data', () => ask(client)));
+  const { incident } = await diagnose(program.pid, ['--for', '1s']);
+  assertVerdict(incident, 'overload', undefined);
+});
 
 test('a stopped process is called suspended, blames no code and stays stopped', async (t) => {
   const program = await stuck(t, nodeCase('stuck', 'spin'));
