@@ -294,8 +294,8 @@ int run_command_line(std::vector<std::string> words) {
   // Set last, or each command would inherit it.
   app.footer(
       "Examples:\n"
-      "  loopscope diagnose 4021                            Explain a process that is stuck now\n"
       "  loopscope run --html report.html -- node app.js    Explain one run\n"
+      "  loopscope diagnose 4021                            Or a process that is stuck now\n"
       "  loopscope agent &                                  Or keep watching:\n"
       "  loopscope exec -- node app.js &\n"
       "  loopscope top\n\n"

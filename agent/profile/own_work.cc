@@ -28,7 +28,7 @@ bool is_runner(const Frame& frame) {
                        "node_modules/chai/", "node_modules/mocha/", "node_modules/ava/", "node_modules/@tapjs/"});
 }
 
-bool is_own(const Frame& frame) { return frame.function->origin == Origin::kOwn && !is_loader(frame); }
+bool is_programs(const Frame& frame) { return frame.function->origin == Origin::kOwn && !is_loader(frame); }
 
 }  // namespace
 
@@ -39,14 +39,14 @@ void OwnWork::add(const Sample& sample) {
   }
   if (std::exchange(unexplained_, {}) > kMostUnexplained) last_.reset();
   const Stack& stack = *sample.stack;
-  const auto own = has_own_code(stack) ? std::ranges::find_if(stack, is_own) : stack.end();
+  const auto own = has_own_code(stack) ? std::ranges::find_if(stack, is_programs) : stack.end();
   const bool is_runners = std::any_of(stack.begin(), own, is_runner);
   is_under_runner_ |= is_runners || std::any_of(own, stack.end(), is_runner);
   // A runner goes from one test to the next without a poll, and a program from one module to the next.
   if (std::any_of(stack.begin(), own, is_loader) || (is_runners && (own == stack.end() || own->is_async)))
     return end_stretch();
   if (is_runners || own == stack.end()) return last_.reset();
-  const FunctionRef& outermost = std::find_if(stack.rbegin(), stack.rend(), is_own)->function;
+  const FunctionRef& outermost = std::find_if(stack.rbegin(), stack.rend(), is_programs)->function;
   if (std::exchange(outermost_, outermost) != outermost && is_under_runner_) end_stretch();
 
   all_.add(sample);

@@ -30,7 +30,8 @@ std::string bar(double share) {
 }
 
 std::string phase_table(const v1::Loop& loop) {
-  if (loop.phases().empty()) return "  Its phases were not recorded.\n";
+  // A loop with no probe has no queues either.
+  if (loop.phases().empty()) return loop.queues().empty() ? "" : "  Phases cannot be recorded on this libuv.\n";
   std::string table = fmt::format("  {:<13}{:>9}{:>7}{:>12}\n", "phase", "busy", "share", "callbacks");
   for (const auto& phase : loop.phases()) {
     const double share = loop.busy_seconds() > 0 ? phase.busy_seconds() / loop.busy_seconds() : 0;

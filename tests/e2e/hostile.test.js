@@ -17,7 +17,7 @@ const own = { service_name: 'obedient' };
 for (const [name, shows, logged] of [
   ['scribble', (now) => now.sum('dropped_events_total') > 0],
   ['unsealed', (now) => refusals(now, 'malformed') === 1, /not a sealed memfd/],
-  ['other_version', (now) => refusals(now, 'version') === 1, /its probe has format 7, and this agent reads format 6/],
+  ['other_version', (now) => refusals(now, 'version') === 1, /its probe has format 8, and this agent reads format 7/],
   ['silent', () => true],
   ['flood', (now) => now.one('agent_processes') === 2],
   ['too_many_loops', (now) => refusals(now, 'limit') === 76, /1024 loops/],
