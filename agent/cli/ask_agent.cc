@@ -27,7 +27,11 @@ std::optional<ApiClient> find_its_agent(const OutsideProcess& process, const std
   if (!maps.empty() && maps.find("/memfd:loopscope") == std::string::npos) return std::nullopt;
   const std::string own = process.variable("LOOPSCOPE_DIR");
   const std::string place = process.path_of(own.starts_with('/') ? "root" : "cwd/") + own;
-  for (const std::filesystem::path& folder : {own.empty() ? chosen : std::filesystem::path(place), chosen}) {
+  std::vector<std::filesystem::path> folders;
+  if (!own.empty()) folders.emplace_back(place);
+  // A default agent may know a process of another container by the same pid.
+  if (!chosen.empty() || process.info().pid == static_cast<std::uint32_t>(process.pid())) folders.push_back(chosen);
+  for (const std::filesystem::path& folder : folders) {
     try {
       ApiClient agent(find_agent(folder, kApiSocket));
       if (!loops_of(process.info(), agent).empty()) return agent;

@@ -22,13 +22,18 @@ std::string path_of(const std::string& script) {
   return path ? path.get() : encoded;
 }
 
+/// From the working directory, if it is below that.
+std::string short_path_of(const std::string& script) {
+  std::error_code ignored;
+  static const std::string here = std::filesystem::current_path(ignored) / "";
+  const std::string path = path_of(script);
+  return path.substr(path.starts_with(here) ? here.size() : 0);
+}
+
 /// As editors and CI services make links of it.
 std::string file_and_line(const Frame& frame) {
   if (frame.function->file.empty()) return place_of(frame);
-  std::error_code ignored;
-  const std::string here = std::filesystem::current_path(ignored) / "";
-  const std::string path = path_of(frame.function->file);
-  return fmt::format("{}:{}", wording::printable(path.substr(path.starts_with(here) ? here.size() : 0)), frame.line);
+  return fmt::format("{}:{}", wording::printable(short_path_of(frame.function->file)), frame.line);
 }
 
 /// The brackets in a path such as app/[id]/page.js are meant as they are.
@@ -38,6 +43,8 @@ bool fits(const std::string& pattern, const std::string& text) {
   return fnmatch(escaped.c_str(), text.c_str(), 0) == 0;
 }
 
+Origin origin_of_frame(const Frame& frame) { return frame.function->origin; }
+
 bool names_function(const std::string& pattern, const Function& function) {
   return !function.name.empty() && (fits(pattern, function.name) || fits("*." + pattern, function.name) ||
                                     fits(pattern + "(*", function.name) || pattern.ends_with('.' + function.name));
@@ -46,8 +53,10 @@ bool names_function(const std::string& pattern, const Function& function) {
 bool names_file(std::string pattern, const Frame& frame) {
   if (pattern.starts_with("./")) pattern.erase(0, 2);
   if (pattern.ends_with('/')) pattern.pop_back();
-  if (!pattern.starts_with('/')) pattern.insert(0, "*/");
-  const std::string path = path_of(frame.function->file);
+  // The folders above the project are no part of a relative name, or src would allow all of /usr/src/app.
+  const bool is_relative = !pattern.starts_with('/');
+  if (is_relative) pattern.insert(0, "*/");
+  const std::string path = is_relative ? '/' + short_path_of(frame.function->file) : path_of(frame.function->file);
   return fits(pattern, path) || fits(pattern + "/*", path) || fits(pattern, fmt::format("{}:{}", path, frame.line));
 }
 
@@ -72,12 +81,14 @@ void Gate::conclude() {
 
 /// A function is allowed with all that it calls. A file is not, or a helper that wraps each test would excuse them all.
 bool Gate::is_allowed(const Stack& stack) const {
-  const auto own = std::ranges::find(stack, Origin::kOwn, [](const Frame& it) { return it.function->origin; });
+  const auto innermost = std::ranges::find(stack, Origin::kOwn, &origin_of_frame);
+  // What has called the program's code, such as a runner's `run`, is not what the user means.
+  const auto callers = std::ranges::find(stack.rbegin(), stack.rend(), Origin::kOwn, &origin_of_frame).base();
   return std::ranges::any_of(allowed_, [&](const std::string& pattern) {
-    return std::ranges::any_of(stack, [&](const Frame& frame) {
-      return names_function(pattern, *frame.function) ||
-             (&frame - stack.data() <= own - stack.begin() && names_file(pattern, frame));
-    });
+    for (auto frame = stack.begin(); frame != callers; ++frame) {
+      if (names_function(pattern, *frame->function) || (frame <= innermost && names_file(pattern, *frame))) return true;
+    }
+    return false;
   });
 }
 
@@ -91,9 +102,8 @@ void Gate::judge(const OwnBlock& block) {
   // Many callbacks may have had a small part each.
   if (found.empty()) {
     const WeightedStack heaviest = tally.stacks().front();
-    const auto is_own = [](const Frame& it) { return it.function->origin == Origin::kOwn; };
-    found.push_back(
-        {*std::ranges::find_if(*heaviest.stack, is_own), seconds(heaviest.weight) / seconds(tally.whole())});
+    found.push_back({*std::ranges::find(*heaviest.stack, Origin::kOwn, &origin_of_frame),
+                     seconds(heaviest.weight) / seconds(tally.whole())});
   }
   for (const Blocker& blocker : found) {
     Place& place = places_[file_and_line(blocker.frame)];

@@ -123,8 +123,8 @@ int run_command(const RunOptions& options) {
   }
   const int status = child.exit_likewise();
   if (status != 0 || !is_gate) return status;
-  // A gate that has seen nothing must not pass.
-  return gate.has_failed() ? kOwnCodeBlocked : report.loops().empty() ? kFailure : 0;
+  // A gate that could not see must not pass.
+  return gate.has_failed() ? kOwnCodeBlocked : report.loops().empty() || !findings.refusal().empty() ? kFailure : 0;
 }
 
 }  // namespace loopscope

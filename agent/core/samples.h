@@ -76,8 +76,9 @@ struct Sample {
   Phase phase{};
   bool is_asleep = false;  ///< For any reason.
   bool is_periodic = false;
-  std::uint64_t job = 0;  ///< If it is of the code that has submitted a job: NotedJob::id.
-  Nanos on_cpu{};         ///< Its thread's total, or zero.
+  std::uint64_t job = 0;         ///< If it is of the code that has submitted a job: NotedJob::id.
+  std::uint64_t microtasks = 0;  ///< If this has changed, a microtask has ended.
+  Nanos on_cpu{};                ///< Its thread's total, or zero.
 };
 
 struct ScriptSample {

@@ -97,10 +97,11 @@ void IterationEvidence::describe(Incident& incident) const {
   const auto commonest = std::ranges::max_element(system_calls_, {}, [](const auto& entry) { return entry.second; });
   if (commonest != system_calls_.end()) std::tie(incident.system_call, incident.stream) = commonest->first;
 
+  const bool has_long_callback = incident.iteration->longest_callback.duration >= threshold_;
   const Fault fault = fault_of(incident.cause, incident.memory);
   if (fault >= Fault::kBystanders) incident.iteration->longest_callback = {};
   if (fault == Fault::kNone) return;
-  if (incident.cause != Cause::kOverload) incident.own_blocks = own_.blocks();
+  if (incident.cause != Cause::kOverload || has_long_callback) incident.own_blocks = own_.blocks();
   incident.stacks = stacks_.stacks();
   incident.other_stacks = stacks_.whole();
   for (const WeightedStack& stack : incident.stacks) incident.other_stacks -= stack.weight;

@@ -66,7 +66,7 @@ Fleet::NextTick Fleet::tick() {
 
 /// While every loop is in a long wait, and each will say when that ends.
 bool Fleet::may_doze() {
-  const bool is_quiet = !loops_.empty() && wishes_.profiles.empty() &&
+  const bool is_quiet = !loops_.empty() && wishes_.profiles.empty() && !thresholds_.follows_all &&
                         std::ranges::all_of(loops_, [](const auto& it) { return it.second.is_at_rest(); }) &&
                         std::ranges::none_of(processes_, [](const auto& it) { return it.second.left_at.has_value(); });
   bool will_all_wake = is_quiet;

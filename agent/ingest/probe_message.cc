@@ -140,6 +140,7 @@ std::variant<SampleReply, SymbolWork> parse_evidence(const ProbeMessage& untrust
                 .is_asleep = header.wait != Wait::kNone,
                 .is_periodic = header.is_periodic != 0,
                 .job = header.job,
+                .microtasks = header.microtasks,
                 .on_cpu = bounded(header.on_cpu)};
   switch (header.kind) {
     case MessageKind::kSampleReply: return parse_reply(*untrusted.as<segment::SampleReply>(), time);

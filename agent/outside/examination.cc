@@ -86,11 +86,13 @@ void examine(const OutsideProcess& process, Nanos length, Nanos stall_threshold,
   std::minstd_rand random;
   std::uniform_int_distribution<Nanos::rep> pause(Nanos{1ms}.count(), Nanos{3ms}.count());
   while (std::ranges::count_if(loops, &OutsideLoop::look) > 0 && now() < start + length) {
+    release_late_threads();
     if (!is_wanted()) return;
     hand_over();
     std::this_thread::sleep_for(Nanos{pause(random)});
   }
-  symbolizer.wait_until_idle(10s);
+  for (const Instant limit = now() + 10s; !symbolizer.wait_until_idle(2ms) && now() < limit;) release_late_threads();
+  release_late_threads();
   hand_over();
   for (OutsideLoop& loop : loops) loop.conclude(publish);
 }

@@ -25,6 +25,7 @@ void read_metrics(std::uintptr_t fields, Instant now, LibuvLoop& loop) {
   if (counts) std::tie(loop.polls, loop.events) = std::pair(words[1], words[2]);
   const Nanos waiting_since = bounded(Nanos(words[counts ? 17 : 1]));
   const Nanos waited = bounded(Nanos(words[counts ? 18 : 2]));
+  loop.is_in_wait = measures && waiting_since > 0ns;
   if (measures) loop.idle = waited + (waiting_since > 0ns ? bounded(now - Instant{waiting_since}) : 0ns);
 }
 

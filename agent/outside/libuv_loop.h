@@ -24,6 +24,7 @@ struct LibuvLoop {
   std::uint64_t events = 0;
   /// Only if the program has asked for it, as Node does for the loops that run its code.
   std::optional<Nanos> idle{};
+  bool is_in_wait = false;  ///< Known only with that. It holds until the thread has got a core again.
   /// Of the next timer, if that keeps the loop alive.
   std::optional<Instant> timer_due{};
 };

@@ -65,6 +65,7 @@ std::vector<SeenThread> see_threads(const OutsideProcess& process, const Process
   // On a busy machine the rounds are what counts, since this process may have had few.
   for (int round = 0; !unseen.empty() && (round < 20 || now() < deadline); ++round) {
     if (round > 0) std::this_thread::sleep_for(1ms);
+    release_late_threads();
     unseen.remove_if([&](OutsideThread& thread) {
       if (!thread.look(now())) return true;
       if (SeenThread seen{}; see(thread, modules, now() + kPatience, seen)) return threads.push_back(seen), true;

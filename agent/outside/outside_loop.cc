@@ -84,7 +84,7 @@ LoopState OutsideLoop::state_of(const LibuvLoop& loop, Activity activity, Instan
   const char state = thread_.reading().state;
   if (!found_.is_running) return LoopState::kOutside;
   if (state == 'T' || (thread_.sleep() && thread_.is_frozen())) return LoopState::kBusy;
-  if (loop.is_waited_for(thread_.sleep())) return LoopState::kWaiting;
+  if (loop.is_in_wait || loop.is_waited_for(thread_.sleep())) return LoopState::kWaiting;
   const bool has_work = loop.timer_due && *loop.timer_due <= at + identity_->process.clock_ahead;
   return activity == Activity::kInAtomicsWait && identity_->slot.loop != 0 && !has_work ? LoopState::kParked
                                                                                         : LoopState::kBusy;
@@ -93,6 +93,13 @@ LoopState OutsideLoop::state_of(const LibuvLoop& loop, Activity activity, Instan
 void OutsideLoop::follow_iterations(const LibuvLoop& loop, LoopState state, Instant at) {
   const std::optional<LibuvLoop> last = std::exchange(last_, loop);
   const bool has_polled = last && (loop.polls ? loop.polls != last->polls : loop.time != last->time);
+  found_.is_running |= has_polled;
+  if (has_polled) not_before_ = reading_.at;
+  if (state != LoopState::kBusy || loop.is_waited_for(thread_.sleep()) || thread_.reading().state == 'T')
+    not_before_ = at;
+  // A thread that has been woken and has no core yet still has the time from before its wait.
+  const bool is_unsure = not_before_ == Instant{} && !thread_.sleep() && !thread_.has_kept_running();
+  if (is_unsure && at - first_at_ > around_.thresholds.stall) not_before_ = first_at_;
   reading_.stalls.clear();
   if (reading_.in_progress && (has_polled || state != LoopState::kBusy)) {
     const auto events = static_cast<std::uint32_t>(loop.events - events_before_);
@@ -102,11 +109,10 @@ void OutsideLoop::follow_iterations(const LibuvLoop& loop, LoopState state, Inst
     ended.callbacks = events;
     if (events > 0) ended.phases[Phase::kPoll] = ended.duration;
   }
-  if (state == LoopState::kBusy && !reading_.in_progress) {
+  if (state == LoopState::kBusy && !reading_.in_progress && !is_unsure) {
     // libuv notes the time as each wait ends, which tells how long a loop had been blocked before the first look.
     const Instant polled = loop.time - identity_->process.clock_ahead + 1ms;
-    const bool was_waiting = loop.is_waited_for(thread_.sleep()) || thread_.reading().state == 'T';
-    reading_.since = was_waiting ? at : std::clamp(polled, last ? reading_.at : Instant{}, at);
+    reading_.since = std::clamp(polled, not_before_, at);
     reading_.in_progress = Iteration{reading_.since, at - reading_.since};
     std::tie(callback_since_, events_before_, gc_, owed_) =
         std::tuple(reading_.since, loop.events, 0ns, decltype(owed_){});
@@ -155,6 +161,10 @@ void OutsideLoop::send_stack(segment::NativeStack& native, std::size_t size, boo
   const auto* start = reinterpret_cast<const std::uint64_t*>(native.bytes.data());
   std::vector<std::uint64_t> words(start, start + size / sizeof *start);
   words.push_back(native.pc);
+  // A native program may leave uv_run and come back.
+  const loopcore::Extent run = around_.modules.symbol("uv_run");
+  if (!isolate_ && run.start != 0 && size > 0 && size < native.bytes.size())
+    found_.is_running = std::ranges::any_of(words, [&](std::uint64_t word) { return run.holds(word); });
   // Under a script, Node's own native code says nothing that the name of the call does not.
   const auto is_in_addon = [&](std::uint64_t word) {
     const loopcore::Mapping* code = around_.modules.mapping_at(word);

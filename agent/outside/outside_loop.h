@@ -47,6 +47,7 @@ class OutsideLoop {
   std::optional<LibuvLoop> first_;
   std::optional<LibuvLoop> last_;
   Instant first_at_;
+  Instant not_before_;  ///< For the start of the next iteration.
   Reading reading_;
   Nanos seen_waiting_{};
   Nanos seen_parked_{};

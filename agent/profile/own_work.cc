@@ -10,7 +10,7 @@ namespace {
 /// What a sample stands for when the one before it was of something else.
 constexpr Nanos kLeastInterval = 4ms;
 constexpr Nanos kMostUnexplained = 10ms;
-constexpr std::size_t kMostBlocks = 64;
+constexpr std::size_t kMostBlocks = 4096;
 
 bool is_in(const Frame& frame, std::initializer_list<std::string_view> places) {
   return std::ranges::any_of(places, [&](auto place) { return frame.function->file.find(place) != std::string::npos; });
@@ -37,23 +37,32 @@ void OwnWork::add(const Sample& sample) {
     unexplained_ += sample.weight;
     return;
   }
-  if (std::exchange(unexplained_, {}) > kMostUnexplained) last_.reset();
+  const Nanos unexplained = std::exchange(unexplained_, {});
+  if (unexplained > kMostUnexplained) last_.reset();
   const Stack& stack = *sample.stack;
   const auto own = has_own_code(stack) ? std::ranges::find_if(stack, is_programs) : stack.end();
-  const bool is_runners = std::any_of(stack.begin(), own, is_runner);
-  is_under_runner_ |= is_runners || std::any_of(own, stack.end(), is_runner);
-  // A runner goes from one test to the next without a poll, and a program from one module to the next.
-  if (std::any_of(stack.begin(), own, is_loader) || (is_runners && (own == stack.end() || own->is_async)))
-    return end_stretch();
-  if (is_runners || own == stack.end()) return last_.reset();
-  const FunctionRef& outermost = std::find_if(stack.rbegin(), stack.rend(), is_programs)->function;
-  if (std::exchange(outermost_, outermost) != outermost && is_under_runner_) end_stretch();
+  const bool is_excused =
+      std::any_of(stack.begin(), own, [](const Frame& it) { return is_runner(it) || is_loader(it); });
+  is_under_runner_ |= std::ranges::any_of(stack, is_runner);
+  if (is_excused && (own == stack.end() || own->is_async)) return end_stretch();
+  if (is_excused || own == stack.end()) return last_.reset();
+
+  // A runner goes from one test to the next without a poll, and a program from one module to the next. The tests of a
+  // table are all one function, but the runner calls each in a microtask of its own.
+  const auto loader = std::find_if(own, stack.end(), is_loader);
+  const auto outermost = std::find_if(std::reverse_iterator(loader), stack.rend(), is_programs);
+  const bool is_other_function = std::exchange(outermost_, outermost->function) != outermost->function;
+  const bool is_other_microtask = std::exchange(microtasks_, sample.microtasks) != sample.microtasks;
+  const auto calls_tests = [](const Frame& it) { return is_runner(it) && !it.is_async; };
+  if ((is_other_function && (is_under_runner_ || loader != stack.end())) ||
+      (is_other_microtask && std::any_of(own, stack.end(), calls_tests)))
+    end_stretch();
 
   all_.add(sample);
   Sample counted = sample;
   counted.weight = std::min(sample.weight, kLeastInterval);
   if (last_ && sample.is_blocked && last_->is_blocked) {
-    counted.weight = bounded(sample.time.at - last_->time.at);
+    counted.weight = sample.weight + unexplained;
   } else if (last_) {
     const bool knows_cpu = sample.on_cpu > 0ns && last_->on_cpu > 0ns;
     counted.weight =

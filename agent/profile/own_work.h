@@ -30,6 +30,7 @@ class OwnWork {
   Nanos unexplained_{};         ///< Since then.
   bool is_under_runner_ = false;
   FunctionRef outermost_;
+  std::uint64_t microtasks_ = 0;
 };
 
 }  // namespace loopscope

@@ -62,9 +62,9 @@ bool Symbolizer::take(ConnectionId id, uid_t user, std::optional<SymbolWork> wor
   return true;
 }
 
-void Symbolizer::wait_until_idle(Nanos patience) {
+bool Symbolizer::wait_until_idle(Nanos patience) {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, patience, [this] { return queued_.empty() && !is_working_; });
+  return changed_.wait_for(lock, patience, [this] { return queued_.empty() && !is_working_; });
 }
 
 void Symbolizer::run() {

@@ -31,7 +31,8 @@ class Symbolizer {
   bool take(ConnectionId id, uid_t user, std::optional<SymbolWork> work);
   /// After what is queued for it.
   void forget(ConnectionId id) { take(id, 0, std::nullopt); }
-  void wait_until_idle(Nanos patience);
+  /// False if it is not by then.
+  bool wait_until_idle(Nanos patience);
 
  private:
   struct Process;

@@ -25,7 +25,8 @@ inline std::optional<segment::SampleHeader> sample_header(const segment::Segment
                                .iteration_since = activity.since,
                                .at = at,
                                .busy = activity.busy + (at - activity.since),
-                               .phase = static_cast<std::uint32_t>(segment.progress.phase)};
+                               .phase = static_cast<std::uint32_t>(segment.progress.phase),
+                               .microtasks = segment.drained.microtasks};
 }
 
 /// For time that has no stack, so that the stacks of the rest do not seem to be all.

@@ -64,8 +64,9 @@ struct SampleHeader {
   std::uint32_t phase = 0;
   /// It is for the continuous profile alone, and has no weight: the agent knows what it stands for.
   std::uint32_t is_periodic = 0;
-  std::uint64_t job = 0;  ///< If it is of a job's submitter: JobNote::id. It then has no weight either.
-  Nanos on_cpu{};         ///< The thread's total as its stack was copied. Zero if that is not known.
+  std::uint64_t job = 0;         ///< If it is of a job's submitter: JobNote::id. It then has no weight either.
+  std::uint64_t microtasks = 0;  ///< As in Drained.
+  Nanos on_cpu{};                ///< The thread's total as its stack was copied. Zero if that is not known.
 };
 
 /// The request that a sample's code was working for. It is empty unless that is certain.

@@ -31,6 +31,7 @@ function project(opening, extension) {
     const prices = require('./prices.js');
     const { equal } = require('node:assert');
     for (let count = 0; count < 300; count++) test('total of ' + count, () => equal(prices.total(count), count * 2));
+    for (let count = 0; count < 40; count++) test('a small index ' + count, () => void prices.total(8e4));
     test('a package that is loaded late', () => equal(typeof require('fastify'), 'function'), 60000);
     test('a wait', () => new Promise((resolve) => setTimeout(resolve, 100)));
     test('the index', async () => {
@@ -76,6 +77,12 @@ test('a sleep counts, and the failure of the command comes first', async () => {
   assert.match(stderr, /^prices\.js:\d+: fetchRates, in execSync, a block of \d+ ms$/m);
 });
 
+test('loading a module in the middle of a block does not hide it', async () => {
+  const halves = `setTimeout(() => (prices.rebuildIndex(40), require('express'), prices.rebuildIndex(40)), 20)`;
+  const { status, stderr } = await gate(script(halves), [], { cwd });
+  assert.deepEqual([status, placesIn(stderr)], [3, [planted]], stderr);
+});
+
 test('waiting for a core does not count', async (t) => {
   const alone = ['taskset', '-c', '0'];
   start(t, [...alone, 'sh', '-c', 'while :; do :; done']);
@@ -95,7 +102,7 @@ test('a known blocker is allowed by its function, call, file or line, and no oth
     return placesIn(stderr);
   };
   assert.deepEqual(await placesWith('--allow', 'fetchRates'), [planted]);
-  assert.deepEqual(await placesWith('--allow', 'execSync, rices.js, Index'), [planted]);
+  assert.deepEqual(await placesWith('--allow', 'execSync, rices.js, Index, tests/, listOnTimeout'), [planted]);
   assert.deepEqual(await placesWith('--allow', './prices.js'), []);
   assert.deepEqual(await placesWith('--allow', planted, '--allow', 'fetch*'), []);
 });
