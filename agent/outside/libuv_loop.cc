@@ -2,6 +2,8 @@
 
 #include <uv.h>
 
+#include <tuple>
+
 #include "loopcore/proc/memory.h"
 #include "loopcore/terms/platform.h"
 

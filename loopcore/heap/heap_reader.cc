@@ -1,5 +1,7 @@
 #include "loopcore/heap/heap_reader.h"
 
+#include <tuple>
+
 #include "loopcore/segment/samples.h"
 
 namespace loopcore::node {
