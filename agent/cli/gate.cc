@@ -1,32 +1,25 @@
 #include "agent/cli/gate.h"
 
-#include <curl/curl.h>
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <filesystem>
 #include <utility>
 
 #include "agent/profile/blame.h"
+#include "loopcore/terms/file_url.h"
 #include "wording/wording.h"
 
 namespace loopscope {
 namespace {
 
-/// The scripts of ES modules are named by URLs.
-std::string path_of(const std::string& script) {
-  constexpr std::string_view kScheme = "file://";
-  if (!script.starts_with(kScheme)) return script;
-  const std::string encoded = script.substr(kScheme.size(), script.find('?') - kScheme.size());
-  const std::unique_ptr<char, decltype(&curl_free)> path(curl_easy_unescape(nullptr, encoded.c_str(), 0, nullptr),
-                                                         &curl_free);
-  return path ? path.get() : encoded;
-}
+using loopcore::path_of_script;
 
 /// From the working directory, if it is below that.
 std::string short_path_of(const std::string& script) {
   std::error_code ignored;
   static const std::string here = std::filesystem::current_path(ignored) / "";
-  const std::string path = path_of(script);
+  const std::string path = path_of_script(script);
   return path.substr(path.starts_with(here) ? here.size() : 0);
 }
 
@@ -43,8 +36,6 @@ bool fits(const std::string& pattern, const std::string& text) {
   return fnmatch(escaped.c_str(), text.c_str(), 0) == 0;
 }
 
-Origin origin_of_frame(const Frame& frame) { return frame.function->origin; }
-
 bool names_function(const std::string& pattern, const Function& function) {
   return !function.name.empty() && (fits(pattern, function.name) || fits("*." + pattern, function.name) ||
                                     fits(pattern + "(*", function.name) || pattern.ends_with('.' + function.name));
@@ -56,7 +47,8 @@ bool names_file(std::string pattern, const Frame& frame) {
   // The folders above the project are no part of a relative name, or src would allow all of /usr/src/app.
   const bool is_relative = !pattern.starts_with('/');
   if (is_relative) pattern.insert(0, "*/");
-  const std::string path = is_relative ? '/' + short_path_of(frame.function->file) : path_of(frame.function->file);
+  const std::string path =
+      is_relative ? '/' + short_path_of(frame.function->file) : path_of_script(frame.function->file);
   return fits(pattern, path) || fits(pattern + "/*", path) || fits(pattern, fmt::format("{}:{}", path, frame.line));
 }
 
@@ -81,9 +73,9 @@ void Gate::conclude() {
 
 /// A function is allowed with all that it calls. A file is not, or a helper that wraps each test would excuse them all.
 bool Gate::is_allowed(const Stack& stack) const {
-  const auto innermost = std::ranges::find(stack, Origin::kOwn, &origin_of_frame);
+  const auto innermost = std::ranges::find(stack, Origin::kOwn, &Frame::origin);
   // What has called the program's code, such as a runner's `run`, is not what the user means.
-  const auto callers = std::ranges::find(stack.rbegin(), stack.rend(), Origin::kOwn, &origin_of_frame).base();
+  const auto callers = std::ranges::find(stack.rbegin(), stack.rend(), Origin::kOwn, &Frame::origin).base();
   return std::ranges::any_of(allowed_, [&](const std::string& pattern) {
     for (auto frame = stack.begin(); frame != callers; ++frame) {
       if (names_function(pattern, *frame->function) || (frame <= innermost && names_file(pattern, *frame))) return true;
@@ -102,7 +94,7 @@ void Gate::judge(const OwnBlock& block) {
   // Many callbacks may have had a small part each.
   if (found.empty()) {
     const WeightedStack heaviest = tally.stacks().front();
-    found.push_back({*std::ranges::find(*heaviest.stack, Origin::kOwn, &origin_of_frame),
+    found.push_back({*std::ranges::find(*heaviest.stack, Origin::kOwn, &Frame::origin),
                      seconds(heaviest.weight) / seconds(tally.whole())});
   }
   for (const Blocker& blocker : found) {

@@ -35,6 +35,7 @@ struct Frame {
   bool is_async = false;     ///< It is not on the stack, but awaits the frame before it.
   bool passes_on = false;    ///< It calls `next`, as middleware does.
 
+  [[nodiscard]] Origin origin() const { return function->origin; }
   /// With a line, or in a named function of the runtime's, the exact instruction would only split equal stacks.
   [[nodiscard]] std::uint64_t position() const {
     return line != 0 || (function && function->origin == Origin::kRuntime && !function->name.empty()) ? line : offset;

@@ -77,6 +77,7 @@ struct Reading {
   std::optional<DepthReading> changed_depths;
   std::uint32_t ticks_run = 0;  ///< These two wrap.
   std::uint32_t microtasks_run = 0;
+  Instant queues_read_at;  ///< From outside, those two are read only with a stack.
   std::uint64_t periodic_samples = 0;
   PoolReading pool;
   std::optional<HeapSizes> heap;

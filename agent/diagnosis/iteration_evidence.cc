@@ -37,10 +37,10 @@ bool IterationEvidence::inspect(const Reading& reading, const std::optional<Thre
 }
 
 void IterationEvidence::count_refills(const Reading& reading) {
-  const Drains present{reading.ticks_run, reading.microtasks_run, reading.depths[Queue::kNextTick].value_or(0),
-                       reading.depths[Queue::kMicrotasks].value_or(0)};
+  const Drains present{reading.queues_read_at, reading.ticks_run, reading.microtasks_run,
+                       reading.depths[Queue::kNextTick].value_or(0), reading.depths[Queue::kMicrotasks].value_or(0)};
   const std::optional<Drains> last = std::exchange(last_drains_, present);
-  if (!last) return;
+  if (!last || last->read_at == present.read_at) return;
   // The two words are read a moment apart, so a queue that only drains may seem to have gained an entry or two.
   const auto refilled = [](std::uint32_t ran, std::int64_t growth) {
     return ran > 0 && growth * 2 > -std::int64_t{ran};

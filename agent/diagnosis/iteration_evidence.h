@@ -28,6 +28,7 @@ class IterationEvidence {
 
  private:
   struct Drains {
+    Instant read_at;
     std::uint32_t ticks;
     std::uint32_t microtasks;
     std::int64_t tick_depth;

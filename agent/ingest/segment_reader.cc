@@ -165,6 +165,7 @@ void SegmentReader::read_queues(Instant last_read, Reading& reading) {
   reading.changed_depths.reset();
   if (std::exchange(last_highest_, highest) != highest) reading.changed_depths = {last_read, highest};
   reading.periodic_samples = segment_->periodic_samples;
+  reading.queues_read_at = reading.at;
   reading.ticks_run = segment_->drained.ticks;
   reading.microtasks_run = segment_->drained.microtasks;
 }

@@ -7,6 +7,7 @@ using namespace loopcore::node;
 using loopcore::Extent;
 using loopcore::Mapping;
 using loopcore::read_at;
+using loopcore::read_words;
 using loopcore::segment::NativeStack;
 namespace platform = loopcore::platform;
 namespace v8 = loopcore::v8;
@@ -23,10 +24,15 @@ struct ThreadFields {
   std::uint16_t state;
 };
 
-std::vector<std::uintptr_t> words_at(std::uintptr_t address, std::size_t most) {
-  std::vector<std::uintptr_t> words(most);
-  words.resize(loopcore::read_memory(address, words.data(), most * kWord) / kWord);
-  return words;
+/// Each entry into JavaScript puts a handler just below its frame, which links to that of the entry before.
+bool is_handler(std::uintptr_t word, Extent below_entry) {
+  constexpr std::uintptr_t kLargestEntryFrame = 256;
+  while (below_entry.holds(word)) {
+    const auto next = read_at<std::uintptr_t>(word);
+    if (next <= word) return next == 0 && below_entry.end - word <= kLargestEntryFrame;
+    word = next;
+  }
+  return false;
 }
 
 }  // namespace
@@ -41,7 +47,7 @@ bool Isolate::is_at(std::uintptr_t address, Extent stack) {
 
 Isolate::Isolate(const OutsideProcess& process, const Modules& modules, std::uintptr_t address, Extent stack)
     : process_(process), address_(address), thread_stack_(stack) {
-  find_builtins(modules, words_at(address, kAllWords));
+  find_builtins(modules, read_words(address, kAllWords));
 }
 
 /// The isolate has a table of their entries, which are close together as the addresses in no other long table are.
@@ -69,24 +75,27 @@ void Isolate::find_builtins(const Modules& modules, std::span<const std::uintptr
   }
 }
 
-/// They can be told only while JavaScript is on the stack. Each entry into it puts a handler just below its frame, and
-/// the field for that one tells the order of V8 10 and 11 from the later one.
+/// They can be told only while JavaScript is on the stack. The field for the innermost handler tells the order of V8 10
+/// and 11 from the later one. Its neighbour holds what a register last held, so both may seem to, and then it is open.
 void Isolate::find_thread_fields() {
   constexpr Tagged kEntryFrame = 2;
   struct WordsBeforeEntry {
     std::size_t handler;
     std::size_t exit_frame;
   };
-  const std::vector<std::uintptr_t> words = words_at(address_, kEarlyWords);
-  for (std::size_t entry = 19; entry < words.size(); ++entry) {
+  constexpr WordsBeforeEntry kEarlier{3, 4};
+  constexpr WordsBeforeEntry kLater{2, 19};
+  const std::vector<std::uintptr_t> words = read_words(address_, kEarlyWords);
+  for (std::size_t entry = kLater.exit_frame; entry < words.size(); ++entry) {
     if (!thread_stack_.holds(words[entry]) || words[entry - 1] != 0 ||
         FrameSlots::at(words[entry]).context_or_marker != kEntryFrame)
       continue;
-    for (const auto& [handler, exit_frame] : {WordsBeforeEntry{3, 4}, {2, 19}}) {
-      if (!Extent{thread_stack_.start, words[entry]}.holds(words[entry - handler])) continue;
-      thread_fields_ = address_ + (entry - 1) * kWord;
-      exit_frame_field_ = address_ + (entry - exit_frame) * kWord;
-    }
+    const auto fits = [&](WordsBeforeEntry order) {
+      return is_handler(words[entry - order.handler], {thread_stack_.start, words[entry]});
+    };
+    if (fits(kEarlier) == fits(kLater)) continue;
+    thread_fields_ = address_ + (entry - 1) * kWord;
+    exit_frame_field_ = address_ + (entry - (fits(kEarlier) ? kEarlier : kLater).exit_frame) * kWord;
   }
 }
 
@@ -102,9 +111,14 @@ Isolate::Activity Isolate::activity() {
 }
 
 /// The native frames that have called a script stay as they are until it returns, and they say whose callback it is.
+void Isolate::note_callback() {
+  callers_ = read_at<decltype(callers_)>(read_at<ThreadFields>(thread_fields_).outermost_entry);
+}
+
 bool Isolate::has_moved_on() {
-  const auto present = read_at<decltype(callers_)>(read_at<ThreadFields>(thread_fields_).outermost_entry);
-  return std::exchange(callers_, present) != present || activity_ == Activity::kNoScript;
+  const auto earlier = callers_;
+  note_callback();
+  return callers_ != earlier || activity_ == Activity::kNoScript;
 }
 
 void Isolate::find_new_code() {
@@ -131,7 +145,7 @@ void Isolate::learn_promises() {
   constexpr int kMostTries = 8;
   if (known_.promises || ++tries_of_promises_ > kMostTries) return;
   const CachedFields cached;
-  const std::vector<std::uintptr_t> words = words_at(address_, kRoots);
+  const std::vector<std::uintptr_t> words = read_words(address_, kRoots);
   for (std::size_t index = 0; index < words.size() && !known_.promises; ++index) {
     const int type = type_in(map_of(words[index]));
     if (type == v8::kFulfillTaskType || type == v8::kRejectTaskType)
@@ -142,8 +156,7 @@ void Isolate::learn_promises() {
 bool Isolate::walk(const NativeStack& thread) {
   stack_ = std::make_unique<WalkedStack>();
   request_ = {};
-  ticks_ = {Ends{}, ticks_[0]};
-  microtasks_ = {Ends{}, microtasks_[0]};
+  ticks_[0] = microtasks_[0] = {};
   activity();
   if (read_at<ThreadFields>(thread_fields_).outermost_entry == 0) return false;
   has_run_scripts_ = true;
@@ -174,11 +187,16 @@ void Isolate::read_ticks() {
 }
 
 void Isolate::count_refills(Reading& reading) {
+  // The queues could not be read, which does not mean that they stood still.
+  if (activity_ == Activity::kCollecting) return;
   const auto was_refilled = [](const std::array<Ends, 2>& ends) {
     return ends[0].taken != 0 && ends[1].taken != 0 && ends[0].taken != ends[1].taken && ends[0].added != ends[1].added;
   };
+  reading.queues_read_at = reading.at;
   reading.ticks_run += was_refilled(ticks_) ? 1 : 0;
   reading.microtasks_run += was_refilled(microtasks_) ? 1 : 0;
+  ticks_[1] = ticks_[0];
+  microtasks_[1] = microtasks_[0];
 }
 
 std::size_t Isolate::name(loopcore::segment::ScriptStack& named) {

@@ -20,7 +20,9 @@ class Isolate {
 
   /// At each look. The thread may be running.
   Activity activity();
-  /// After that. Whether it has left the callback that it was in at the last look.
+  /// After that, at an iteration's first look.
+  void note_callback();
+  /// Whether it has left the callback that it was in at the last look.
   bool has_moved_on();
   /// Before walk().
   void find_new_code();
@@ -32,7 +34,7 @@ class Isolate {
   [[nodiscard]] std::uintptr_t native_until() const { return stack_->exit_frame; }
   /// Returns how many frames it has set.
   std::size_t name(loopcore::segment::ScriptStack& named);
-  /// Counts the queues of ticks and microtasks that have both run entries and gained new ones since the walk before.
+  /// Counts the queues of ticks and microtasks that have both run entries and gained new ones since its last call.
   void count_refills(Reading& reading);
 
   /// Those of the scripts that name() has met since the last call.
@@ -66,7 +68,7 @@ class Isolate {
 
   std::unique_ptr<loopcore::node::WalkedStack> stack_;
   loopcore::node::ServedRequest request_;
-  /// Where each queue takes its next entry from, and where it puts a new one. Of this walk and the one before.
+  /// Where each queue takes its next entry from, and where it puts a new one. Of this walk, and as last counted.
   struct Ends {
     std::uintptr_t taken = 0;
     std::uintptr_t added = 0;

@@ -14,7 +14,7 @@ using loopcore::Mapping;
 using loopcore::now;
 using Words = std::set<std::uintptr_t>;
 
-constexpr std::size_t kMostBytes = 8U << 20U;
+constexpr std::size_t kMostWords = 1U << 20U;
 constexpr Nanos kPatience = 500ms;
 
 struct SeenThread {
@@ -31,10 +31,9 @@ void add_pointers(const Modules& modules, std::span<const std::uint64_t> words, 
   }
 }
 
-std::vector<std::uint64_t> words_in(Extent extent) {
-  std::vector<std::uint64_t> words(std::min(extent.end - extent.start, kMostBytes) / sizeof(std::uint64_t));
-  loopcore::read_memory(extent.start, words.data(), words.size() * sizeof(std::uint64_t));
-  return words;
+void add_pointers_in(const Modules& modules, Extent extent, Words& into) {
+  const std::size_t count = std::min((extent.end - extent.start) / sizeof extent.start, kMostWords);
+  add_pointers(modules, loopcore::read_words(extent.start, count), into);
 }
 
 /// The kernel grows the main thread's stack as it is needed.
@@ -52,7 +51,7 @@ bool see(OutsideThread& thread, const Modules& modules, Instant deadline, SeenTh
   if (stack == nullptr) return false;
   seen = {thread.id(), whole_stack(*stack), {}, thread.sleep()};
   add_pointers(modules, registers, seen.words);
-  add_pointers(modules, words_in({top, stack->end}), seen.words);
+  add_pointers_in(modules, {top, stack->end}, seen.words);
   return true;
 }
 
@@ -83,7 +82,7 @@ Words variables(const Modules& modules) {
   Words words;
   bool follows_file = false;
   for (const Mapping& mapping : modules.mappings()) {
-    if (mapping.is_writable && (mapping.inode != 0 || follows_file)) add_pointers(modules, words_in(mapping), words);
+    if (mapping.is_writable && (mapping.inode != 0 || follows_file)) add_pointers_in(modules, mapping, words);
     follows_file = mapping.inode != 0;
   }
   return words;

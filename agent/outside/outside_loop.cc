@@ -43,7 +43,9 @@ bool OutsideLoop::look() {
   if (!loop || has_ended_) return false;
   if (!first_) std::tie(first_, first_at_, reading_.at) = std::tuple(loop, at, at);
 
-  const Activity activity = isolate_ ? isolate_->activity() : Activity::kScript;
+  const Activity activity = loop->is_waited_for(thread_.sleep()) ? Activity::kNoScript
+                            : isolate_                           ? isolate_->activity()
+                                                                 : Activity::kScript;
   const LoopState state = state_of(*loop, activity, at);
   const Nanos passed = at - reading_.at;
   if (state == LoopState::kWaiting || state == LoopState::kOutside) seen_waiting_ += passed;
@@ -72,7 +74,7 @@ void OutsideLoop::extend(Iteration& iteration, Activity activity, Nanos passed) 
   iteration.gc = std::chrono::duration_cast<Nanos>(iteration.duration * std::min(gc_share, 1.0));
 
   // libuv counts an iteration's events only at its end. Until then, a crowd is known from the iteration before.
-  if (isolate_ && isolate_->has_moved_on() && passed > 0ns) {
+  if (isolate_ && isolate_->has_moved_on()) {
     callback_since_ = at;
     iteration.callbacks += reading_.depths[Queue::kReadyIo] >= kCrowd ? 1 : 0;
   }
@@ -114,6 +116,7 @@ void OutsideLoop::follow_iterations(const LibuvLoop& loop, LoopState state, Inst
     const Instant polled = loop.time - identity_->process.clock_ahead + 1ms;
     reading_.since = std::clamp(polled, not_before_, at);
     reading_.in_progress = Iteration{reading_.since, at - reading_.since};
+    if (isolate_) isolate_->note_callback();
     std::tie(callback_since_, events_before_, gc_, owed_) =
         std::tuple(reading_.since, loop.events, 0ns, decltype(owed_){});
   }
@@ -138,6 +141,7 @@ void OutsideLoop::sample(bool is_in_gc) {
     replied_at_ = reading_.at;
   }
 
+  if (!thread_.may_be_held()) return;
   if (isolate_) isolate_->find_new_code();
   const auto native = std::make_unique<segment::NativeStack>();
   std::size_t size = 0;

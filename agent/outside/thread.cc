@@ -29,10 +29,9 @@ bool OutsideThread::is_frozen() const {
 }
 
 bool OutsideThread::hold(const VisitThread& visit, Instant deadline) {
+  if (!may_be_held()) return false;
   if (!sleep_) {
-    // One that sleeps now and then may be just going into a wait, or be in the middle of a long write, and a stop would
-    // cut either short.
-    if (!has_kept_running() || Sleep::read(system_call_file_.get())) return false;
+    if (Sleep::read(system_call_file_.get())) return false;
     const Stop stop = stop_thread(id_, visit, deadline);
     was_refused_ |= stop.was_refused;
     held_for_ += stop.length;

@@ -20,6 +20,9 @@ class OutsideThread {
   [[nodiscard]] bool is_frozen() const;
   /// It has been on a core for a while since it last slept, and so is not just leaving a wait.
   [[nodiscard]] bool has_kept_running() const { return !sleep_ && reading_.on_cpu - on_cpu_when_woken_ >= 1ms; }
+  /// One that sleeps now and then may be just going into a wait, or be in the middle of a long write, and a stop would
+  /// cut either short.
+  [[nodiscard]] bool may_be_held() const { return sleep_ || has_kept_running(); }
 
   /// False if it has woken or gone to sleep meanwhile, so that what `visit` read is worth nothing, or if it cannot be
   /// stopped by the deadline.

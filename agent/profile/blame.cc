@@ -186,8 +186,7 @@ std::optional<Frame> driver(const StackTally& tally) {
   for (const Entry& entry : tally.entries()) {
     const std::span<const Frame> stack = candidates(entry, true);
     if (is_native_alone(entry)) continue;
-    const auto own = std::ranges::find(stack.rbegin(), stack.rend(), Origin::kOwn,
-                                       [](const Frame& it) { return it.function->origin; });
+    const auto own = std::ranges::find(stack.rbegin(), stack.rend(), Origin::kOwn, &Frame::origin);
     if (own == stack.rend()) {
       in_runtime += entry.stands_for;
     } else {

@@ -9,7 +9,7 @@ constexpr std::size_t kMostNames = 100'000;
 
 const Frame& answerable_line(const Stack& stack) {
   const std::span<const Frame> inner = answerable(stack);
-  const auto own = std::ranges::find(inner, Origin::kOwn, [](const Frame& it) { return it.function->origin; });
+  const auto own = std::ranges::find(inner, Origin::kOwn, &Frame::origin);
   return own != inner.end() ? *own : inner.front();
 }
 

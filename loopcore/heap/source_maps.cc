@@ -1,38 +1,26 @@
 #include "loopcore/heap/source_maps.h"
 
-#include <cstdlib>
 #include <optional>
 #include <utility>
+
+#include "loopcore/terms/file_url.h"
 
 namespace loopcore::node {
 namespace {
 
 constexpr std::size_t kMostScripts = 4096;
 
-/// Scripts of ES modules are named by file URLs, and maps by URLs that are mostly relative.
-std::string path_of(std::string_view url) {
-  if (url.starts_with("file://")) url.remove_prefix(std::string_view("file://").size());
-  std::string path;
-  for (std::size_t i = 0; i < url.size(); ++i) {
-    const bool is_escape =
-        url[i] == '%' && i + 2 < url.size() && std::isxdigit(url[i + 1]) != 0 && std::isxdigit(url[i + 2]) != 0;
-    path += is_escape ? static_cast<char>(std::strtol(std::string(url.substr(i + 1, 2)).c_str(), nullptr, 16)) : url[i];
-    if (is_escape) i += 2;
-  }
-  return path;
-}
-
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
 std::optional<SourceMaps::Place> place_of(const std::string& script, std::string url) {
-  const std::string folder = folder_of(script.starts_with("file:") ? path_of(script) : script);
+  const std::string folder = folder_of(path_of_script(script));
   segment::SourceMapFile message;
   message.script.assign(script);
   if (url.starts_with("data:")) {
     message.folder.assign(folder);
     return SourceMaps::Place{message, "", std::move(url)};
   }
-  std::string path = path_of(url.substr(0, url.find_first_of("?#")));
+  std::string path = path_in_url(url);
   if (!path.starts_with('/')) path.insert(0, folder);
   message.folder.assign(folder_of(path));
   // The URL comes from a comment, and must not lead to any other kind of file.

@@ -13,8 +13,7 @@ namespace {
 /// The addresses of the isolate's words that pass the test, among those where V8 keeps what is of interest here.
 std::vector<std::uintptr_t> fields_of(v8::Isolate* isolate, const auto& is_wanted) {
   const auto start = reinterpret_cast<std::uintptr_t>(isolate);
-  std::vector<Tagged> words(4096);
-  read_memory(start, words.data(), words.size() * kWord);
+  const std::vector<Tagged> words = read_words(start, 4096);
   std::vector<std::uintptr_t> found;
   for (std::size_t index = 0; index < words.size(); ++index) {
     if (is_wanted(words[index])) found.push_back(start + index * kWord);

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 namespace loopcore {
 
@@ -28,6 +29,13 @@ Value read_at(std::uintptr_t address) {
   Value value{};
   constexpr std::size_t kSize = sizeof(Value);  // NOLINT(bugprone-sizeof-expression): it may well be a pointer
   return read_memory(address, &value, kSize) == kSize ? value : Value{};
+}
+
+/// As many as can be read.
+inline std::vector<std::uintptr_t> read_words(std::uintptr_t address, std::size_t most) {
+  std::vector<std::uintptr_t> words(most);
+  words.resize(read_memory(address, words.data(), most * sizeof address) / sizeof address);
+  return words;
 }
 
 struct Extent {

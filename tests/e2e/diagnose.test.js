@@ -31,13 +31,18 @@ for (const [name, cause, culprit, call] of [
 for (const [name, cause, culprit] of [
   ['ticks', 'tick_starvation', 'tickAgain'],
   ['microtasks', 'microtask_starvation', 'awaitAgain'],
-  ['gc', 'gc', 'hoard'],
 ]) {
-  test(`${name}: the cause is ${cause}`, async (t) => {
-    const program = await stuck(t, [node, '--expose-gc', file, name]);
-    assertVerdict((await diagnose(program.pid)).incident, cause, culprit);
+  // The second look finds a stall that is older than the look is long, and neither has a core to itself.
+  test(`${name}: the cause is ${cause}, also on a busy machine`, async (t) => {
+    const programs = await Promise.all([0, 1].map(() => stuck(t, nodeCase('stuck', name))));
+    for (const { pid } of programs) assertVerdict((await diagnose(pid)).incident, cause, culprit);
   });
 }
+
+test('gc: the cause is gc', async (t) => {
+  const program = await stuck(t, [node, '--expose-gc', file, 'gc']);
+  assertVerdict((await diagnose(program.pid)).incident, 'gc', 'hoard');
+});
 
 test('a block after an await has its request and route, and no query', async (t) => {
   const { incident } = await diagnose((await stuck(t, nodeCase('stuck', 'route'))).pid);
