@@ -64,5 +64,5 @@ export interface Unseen {
   /** What is behind any Proxies. */
   targetOf<Value extends object>(value: Value): Value;
   /** The reader gives the object itself if those are its own plain properties, and otherwise a copy of what is. */
-  readerOf<Value>(keys: (string | symbol)[], readShape?: () => void): (value: unknown) => Value;
+  readerOf<Value>(keys: (string | symbol)[], readsClock?: boolean): (value: unknown) => Value;
 }

@@ -13,8 +13,6 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 constexpr int kImmediateCount = 0;
 constexpr int kHasOutstanding = 2;
 
-thread_local NodeProbe* on_this_thread = nullptr;
-
 Nanos from_ms(double ms) { return std::chrono::duration_cast<Nanos>(Milliseconds{ms}); }
 
 segment::GcKind kind_of_gc(int type) {
@@ -37,7 +35,7 @@ NodeProbe::NodeProbe(napi_env env, uv_loop_t& loop, const ProcessDescription& pr
               .host_reports_callbacks = true,
               .host_abilities = segment::kGcPauses | (has_scheduler_hooks() ? segment::kTimerLateness : 0U),
               .job_namer = &job_namer_}) {
-  on_this_thread = this;
+  loopcore::of_this_thread<NodeProbe*>() = this;
   if (has_scheduler_hooks()) {
     napi_create_reference(env, hooks.running_callback, 1, &running_callback_);
     napi_create_reference(env, hooks.next_immediate, 1, &next_immediate_);
@@ -60,10 +58,8 @@ NodeProbe::~NodeProbe() {
     napi_delete_reference(env_, running_callback_);
     napi_delete_reference(env_, next_immediate_);
   }
-  on_this_thread = nullptr;
+  loopcore::of_this_thread<NodeProbe*>() = nullptr;
 }
-
-NodeProbe* NodeProbe::of_this_thread() { return on_this_thread; }
 
 void NodeProbe::start_sampling(napi_value landmark) {
   sampler_.start(landmark);
@@ -95,7 +91,7 @@ void NodeProbe::timer_fires() {
 
 /// V8 calls this for nested entries too.
 void NodeProbe::on_call(v8::Isolate* /*isolate*/) {
-  NodeProbe* self = on_this_thread;
+  NodeProbe* self = of_this_thread();
   if (self != nullptr && !self->recorder_.in_callback() && !self->in_own_call_) self->begin_callback();
 }
 

@@ -11,6 +11,7 @@
 #include "loopcore/node/script_sampler.h"
 #include "loopcore/node/v8_api.h"
 #include "loopcore/probe/loop_probe.h"
+#include "loopcore/probe/per_thread.h"
 
 namespace loopcore::node {
 
@@ -52,7 +53,7 @@ class NodeProbe final : private CallbackNamer, private SleepObserver {
   NodeProbe& operator=(const NodeProbe&) = delete;
   ~NodeProbe();
 
-  static NodeProbe* of_this_thread();
+  static NodeProbe* of_this_thread() { return loopcore::of_this_thread<NodeProbe*>(); }
 
   Exchange& exchange() { return exchange_; }
   LoopProbe& loop_probe() { return probe_; }

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "loopcore/probe/helper_file.h"
 
@@ -30,7 +29,8 @@ void ScriptStackSender::send(const Outbox& outbox, const segment::SampleHeader& 
   // What the probe calls is the probe's too.
   if (frames.size() > 1 && frames[0].file.view().empty() && is_own(frames[1])) frames = frames.subspan(1);
 
-  const auto stack = std::make_unique<segment::ScriptStack>();
+  // Errands run on one thread. To clear so large a message for each sample would cost more than to fill it.
+  static auto* const stack = new segment::ScriptStack;
   stack->header = header;
   stack->header.kind = segment::MessageKind::kScriptStack;
   frames = frames.first(std::min(frames.size(), stack->frames.size()));

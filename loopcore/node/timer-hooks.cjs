@@ -19,14 +19,14 @@ const numberIn = (value) => (typeof value === 'number' ? value : NaN);
 function hookTimers(scheduler, shared) {
   const { lists, timerListMap } = scheduler;
   const { addon, exchange, held, queues, setDepth, unseen } = shared;
-  const { armingTime, readShapeAndClock, timerFires } = addon;
+  const { armingTime, timerFires } = addon;
   const { NOW, DUE, DELAY, TIMERS, TIMER_CALLBACK } = addon.indices;
   const { append, remove, peek } = lists;
   const { targetOf } = unseen;
   /** @type {(timer: unknown) => Timer} */
   const read = unseen.readerOf(['_idleNext', '_idleStart', '_idleTimeout', '_onTimeout', '_repeat', '_destroyed']);
   /** @type {(timer: unknown) => Timer} */
-  const readWithClock = unseen.readerOf(['_idleNext', '_idleStart'], readShapeAndClock);
+  const readWithClock = unseen.readerOf(['_idleNext', '_idleStart'], true);
 
   /** @type {(timer: any, fields: Timer) => number} NaN for a timer from before the probe. */
   const dueOf = (timer, fields) =>

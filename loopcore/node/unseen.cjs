@@ -10,7 +10,12 @@ const { getOwnPropertyDescriptor, hasOwn } = Object;
 const NOTHING = Object.freeze({ __proto__: null });
 
 /** @type {(getProxyDetails: Scheduler['getProxyDetails'], addon: Addon, exchange: Float64Array, held: unknown[]) => Unseen} */
-function unseenReading(getProxyDetails, { indices: { INSPECTED, SHAPE }, readShape: readShapeAlone }, exchange, held) {
+function unseenReading(
+  getProxyDetails,
+  { indices: { INSPECTED, SHAPE }, readShape, readShapeAndClock },
+  exchange,
+  held,
+) {
   /** @type {(value: any) => any} */
   function targetOf(value) {
     for (let inner; (inner = getProxyDetails(value, false)) !== undefined; value = inner) {
@@ -33,14 +38,16 @@ function unseenReading(getProxyDetails, { indices: { INSPECTED, SHAPE }, readSha
     return isPlain ? object : copy;
   }
 
-  /** @type {(keys: (string | symbol)[], readShape?: () => void) => (value: unknown) => any} */
-  function readerOf(keys, readShape = readShapeAlone) {
+  /** @type {(keys: (string | symbol)[], readsClock?: boolean) => (value: unknown) => any} */
+  function readerOf(keys, readsClock = false) {
     const plain = new Float64Array(4).fill(NaN);
     let learned = 0;
     return (value) => {
       if (typeof value !== 'object' || value === null) return NOTHING;
       held[INSPECTED] = value;
-      readShape();
+      // All readers share this code, and V8 is slow to call an addon from a place that calls several of its functions.
+      if (readsClock) readShapeAndClock();
+      else readShape();
       const shape = exchange[SHAPE];
       if (shape === plain[0] || shape === plain[1] || shape === plain[2] || shape === plain[3]) return value;
       const view = plainView(value, keys);

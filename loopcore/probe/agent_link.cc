@@ -168,8 +168,8 @@ void AgentLink::keep_connected() {
   pthread_setname_np(pthread_self(), "loopscope");
   std::unique_lock lock(link_mutex);
   const bool may_outlive_program = hello_.runtime.view() != "node";  // Node always ends with exit().
+  pollfd agent{socket_.get(), POLLIN, 0};
   for (Instant sample_at = Instant::max();;) {
-    pollfd agent{socket_.get(), POLLIN, 0};
     lock.unlock();
     const bool is_sampling = sample_at != Instant::max() && agent.fd >= 0;
     const Nanos wait = is_sampling ? std::max(sample_at - now(), Nanos{0}) : kReconnectAfter;
@@ -182,10 +182,11 @@ void AgentLink::keep_connected() {
       sample_at = go_on_sampling();
       run_errands(lock);
       // A lost connection is followed by a pause, so an agent that refuses this process is not flooded.
-      if (agent.fd < 0 || socket_.get() >= 0) connect_and_offer();
+      if (agent.fd < 0 || (owes_offer() && socket_.get() >= 0)) connect_and_offer();
     } catch (const std::exception&) {
       sample_at = Instant::max();  // Out of memory. This sample is lost, and the program is not.
     }
+    agent.fd = socket_.get();
   }
 }
 
@@ -201,6 +202,8 @@ void AgentLink::run_errands(std::unique_lock<std::mutex>& lock) {
     lock.lock();
   }
 }
+
+bool AgentLink::owes_offer() const { return !std::ranges::all_of(entries_, &Entry::offered); }
 
 void AgentLink::connect_and_offer() {
   int socket = socket_.get();
@@ -234,7 +237,7 @@ void AgentLink::connect_and_offer() {
 void AgentLink::serve_requests() {
   std::map<std::uint32_t, bool> follows;
   std::map<std::uint32_t, bool> looks_for_sleep;
-  for (int count = 0; count < 256 && socket_.get() >= 0; ++count) {
+  for (int count = 0; count < 256; ++count) {
     segment::Request request{};
     const ssize_t size = recv(socket_.get(), &request, sizeof request, MSG_DONTWAIT);
     if (size < 0 && errno == EAGAIN) break;

@@ -55,6 +55,7 @@ class AgentLink {
   void start_helper();
   void keep_connected();
   void run_errands(std::unique_lock<std::mutex>& lock);
+  [[nodiscard]] bool owes_offer() const;
   void connect_and_offer();
   void serve_requests();
   [[nodiscard]] Publication* find(std::uint32_t loop_number) const;

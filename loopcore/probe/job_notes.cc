@@ -23,8 +23,9 @@ JobNotes::~JobNotes() {
 
 /// How many jobs this one stands for, or zero if it is passed over.
 double JobNotes::draw(Rate& rate, Instant at) {
-  const std::chrono::duration<double> gap = at - std::exchange(rate.last_job, at);
-  rate.recent_jobs = rate.recent_jobs / (1 + gap / (is_backed_up(at) ? kBacklogPeriod : kQuietPeriod)) + 1;
+  const auto gap = static_cast<double>((at - std::exchange(rate.last_job, at)).count());
+  const double periods = gap * (is_backed_up(at) ? 1.0 / kBacklogPeriod.count() : 1.0 / kQuietPeriod.count());
+  rate.recent_jobs = rate.recent_jobs / (1 + periods) + 1;
   const double one_in = std::max(rate.recent_jobs / kNotesInAPeriod, 1.0);
   return static_cast<double>(random_()) * one_in <= std::minstd_rand::max() ? one_in : 0;
 }

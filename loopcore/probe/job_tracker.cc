@@ -8,11 +8,17 @@ using segment::PoolWatch;
 /// Of the jobs that one callback submits, only so many are taken to go on with its work.
 constexpr int kMostChildren = 2;
 
-std::size_t index_of_this_thread() {
+struct PoolThread {
+  std::size_t index;
+  LoopClock clock;
+};
+
+/// A new one gets a copy of the clock, which takes no system call.
+PoolThread& this_pool_thread(const LoopClock& clock) {
   static constinit std::atomic<std::size_t> threads = 0;
-  thread_local constinit std::size_t number = 0;
-  if (number == 0) number = ++threads;
-  return (number - 1) % PoolWatch::kThreads;
+  thread_local constinit std::optional<PoolThread> self;
+  if (!self) self = {threads++ % PoolWatch::kThreads, clock};
+  return *self;
 }
 
 template <class Value>
@@ -23,8 +29,9 @@ void raise_to(std::atomic<Value>& highest, Value value) {
 
 }  // namespace
 
-JobTracker::JobTracker(std::shared_ptr<segment::Segment> segment, const StackSampler& sampler, JobNamer* namer)
-    : segment_(std::move(segment)), sampler_(sampler), namer_(namer != nullptr ? *namer : plain_namer_) {
+JobTracker::JobTracker(std::shared_ptr<segment::Segment> segment, LoopClock& clock, const StackSampler& sampler,
+                       JobNamer* namer)
+    : segment_(std::move(segment)), clock_(clock), sampler_(sampler), namer_(namer != nullptr ? *namer : plain_namer_) {
   unfinished_.set(0);
 }
 
@@ -34,7 +41,7 @@ void JobTracker::Retire::operator()(JobTracker* tracker) const {
 
 void JobTracker::follow(NewJob& job, bool is_submitted_here) {
   job.may_be_noted = is_submitted_here;
-  job.at = now();
+  job.at = clock_.now();
   switch (job.sort) {
     case UV_FS: return stand_in<uv_fs_t>(job);
     case UV_WORK: return stand_in<uv_work_t>(job);
@@ -103,8 +110,9 @@ void JobTracker::describe(const NewJob& job) noexcept try {
 void JobTracker::run(libuv_private::Job* job, Record& record) {
   constexpr auto kOrder = std::memory_order_release;
   segment::JobCounts& counts = pool_.counts[record.kind];
-  const std::size_t thread = index_of_this_thread();
-  const Instant start = now();
+  auto& [thread, clock] = this_pool_thread(clock_for_threads_);
+  // The clocks of two threads may be some nanoseconds apart.
+  const Instant start = std::max(clock.now(), record.queued_at);
   // Whatever is still queued was queued by now.
   counts.waiting_since.store(start, kOrder);
   raise_to(counts.longest_wait, start - record.queued_at);
@@ -117,7 +125,7 @@ void JobTracker::run(libuv_private::Job* job, Record& record) {
   record.work(job);
 
   // In this order, a reader may miss the job's time for a moment, but never counts it twice.
-  const auto nanos = static_cast<std::uint64_t>((now() - start).count());
+  const auto nanos = static_cast<std::uint64_t>(std::max(clock.now() - start, Nanos{0}).count());
   pool_.threads[thread].store({}, kOrder);
   counts.thread_nanos.fetch_add(nanos, kOrder);
   if (record.note != 0) pool_.notes[record.note - 1].thread_nanos.fetch_add(nanos, kOrder);

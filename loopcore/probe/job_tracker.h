@@ -5,6 +5,7 @@
 #include "loopcore/probe/job_kinds.h"
 #include "loopcore/probe/job_notes.h"
 #include "loopcore/probe/libuv_private.h"
+#include "loopcore/probe/loop_clock.h"
 #include "loopcore/probe/stack_sampler.h"
 
 namespace loopcore {
@@ -34,8 +35,8 @@ class JobTracker {
     void operator()(JobTracker* tracker) const;
   };
 
-  /// The sampler and the namer are used only until it is retired.
-  JobTracker(std::shared_ptr<segment::Segment> segment, const StackSampler& sampler, JobNamer* namer);
+  /// The clock, the sampler and the namer are used only until it is retired.
+  JobTracker(std::shared_ptr<segment::Segment> segment, LoopClock& clock, const StackSampler& sampler, JobNamer* namer);
 
   /// With the pool's mutex held, like the next.
   static bool is_followed(libuv_private::Job& job) { return libuv_private::work(job) == &work<uv_getaddrinfo_t>; }
@@ -87,6 +88,8 @@ class JobTracker {
   segment::PoolWatch& pool_ = segment_->pool;
   segment::QueueGauge& unfinished_ = segment_->queues[segment::Queue::kThreadPool];
   Instant attached_at_ = segment_->identity.attached_at;
+  LoopClock& clock_;
+  const LoopClock clock_for_threads_ = clock_;
   const StackSampler& sampler_;
   JobNamer plain_namer_;
   JobNamer& namer_;

@@ -49,7 +49,7 @@ LoopProbe::LoopProbe(const Libuv& libuv, uv_loop_t& loop, const ProbeOptions& op
     if (marks_callbacks_) identity.abilities |= segment::kTimerLateness;
   }
   if (trust == LibuvTrust::kPhasesAndPool && hook_pool(libuv_, uv::address_in_libuv(loop))) {
-    jobs_.reset(new JobTracker(publication_.segment.mapping(), publication_.sampler, options.job_namer));
+    jobs_.reset(new JobTracker(publication_.segment.mapping(), clock(), publication_.sampler, options.job_namer));
     publication_.job_notes = &jobs_->notes();
     identity.abilities |= segment::kThreadPoolJobs;
   }

@@ -1,6 +1,7 @@
 #include "loopcore/probe/poll_hook.h"
 
 #include "loopcore/probe/import_patch.h"
+#include "loopcore/probe/per_thread.h"
 
 namespace loopcore {
 namespace {
@@ -9,14 +10,13 @@ struct Expected {
   int descriptor;
   PollObserver* observer;
 };
-thread_local Expected expected{};
 
 // What the imports led to before. Another copy of the probe may be there.
 void* next_wait = reinterpret_cast<void*>(&epoll_wait);
 void* next_pwait = reinterpret_cast<void*>(&epoll_pwait);
 
 int dispatch(const PollCall& call) {
-  const Expected poll = expected;
+  const Expected poll = of_this_thread<Expected>();
   if (poll.observer == nullptr || poll.descriptor != call.descriptor) return call.make(call.timeout_ms);
   return poll.observer->observe_poll(call);
 }
@@ -48,10 +48,10 @@ bool hook_polls(const void* address_in_libuv) {
   return wait || pwait;
 }
 
-void expect_poll(int descriptor, PollObserver* observer) { expected = {descriptor, observer}; }
+void expect_poll(int descriptor, PollObserver* observer) { of_this_thread<Expected>() = {descriptor, observer}; }
 
 void stop_expecting_poll(const PollObserver* observer) {
-  if (expected.observer == observer) expected = {};
+  if (auto& expected = of_this_thread<Expected>(); expected.observer == observer) expected = {};
 }
 
 }  // namespace loopcore

@@ -7,6 +7,7 @@
 
 #include "loopcore/probe/import_patch.h"
 #include "loopcore/probe/loop_probe.h"
+#include "loopcore/probe/per_thread.h"
 #include "loopcore/probe/process_lock.h"
 
 namespace loopcore {
@@ -51,7 +52,6 @@ struct Submitter {
   Trial* trial;
   const Pool* submits_to;
 };
-thread_local constinit Submitter submitter{};
 
 template <class Function>
 Function* led_to(void*& slot) {
@@ -68,7 +68,8 @@ std::uint32_t chosen_size() {
 /// Submits a job of each sort. The hook takes each out again before the mutex is unlocked, so none ever runs.
 void learn(Pool& pool) {
   uv_loop_t loop{};
-  const auto trial_of = [&loop](auto request, auto* submit, auto... arguments) {
+  auto& submitter = of_this_thread<Submitter>();
+  const auto trial_of = [&](auto request, auto* submit, auto... arguments) {
     Trial trial{&request.work_req};
     submitter.trial = &trial;
     submit(&loop, &request, arguments...);
@@ -89,6 +90,7 @@ void learn(Pool& pool) {
 }
 
 [[gnu::noinline]] int enter_pool(Pool& pool, pthread_once_t* once, void (*start)()) {
+  auto& submitter = of_this_thread<Submitter>();
   if (submitter.escape != nullptr) {
     // A pool that has started takes no notice of what the program chooses later.
     if (*once != PTHREAD_ONCE_INIT) pool.size = chosen_size();
@@ -123,7 +125,7 @@ std::optional<NewJob> newest_job(const Pool& pool, Link* queue) {
 
 [[gnu::noinline]] int leave_pool(Pool& pool, pthread_mutex_t* mutex) {
   const auto unlock = led_to<decltype(pthread_mutex_unlock)>(pool.next_unlock);
-  Submitter& self = submitter;
+  auto& self = of_this_thread<Submitter>();
   if (Trial* trial = self.trial; trial != nullptr && trial->queue == nullptr) {
     Link& place = libuv_private::link_of(*trial->job);
     if (place.next == nullptr) return unlock(mutex);
@@ -170,11 +172,11 @@ void find_once(const Pool& pool) {
   uv_loop_t loop{};
   uv_work_t request{};
   std::jmp_buf escape;
-  submitter.escape = &escape;
+  of_this_thread<Submitter>().escape = &escape;
   if (setjmp(escape) == 0)
     pool.libuv.uv_queue_work(
         &loop, &request, [](uv_work_t* /*request*/) {}, nullptr);
-  submitter.escape = nullptr;
+  of_this_thread<Submitter>().escape = nullptr;
 }
 
 template <std::size_t Index>

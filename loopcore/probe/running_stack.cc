@@ -113,11 +113,12 @@ bool has_the_signal() {
 
 /// A blocked signal would be taken by sigwait, or end a later ppoll.
 bool may_be_blocked(pid_t thread) {
-  const Descriptor file(open(("/proc/self/task/" + std::to_string(thread) + "/status").c_str(), O_RDONLY | O_CLOEXEC));
-  std::array<char, 4096> status{};
-  const char* field =
-      read(file.get(), status.data(), status.size() - 1) > 0 ? std::strstr(status.data(), "SigBlk:") : nullptr;
-  return field == nullptr || (std::strtoull(field + std::strlen("SigBlk:"), nullptr, 16) >> (kSignal - 1U) & 1U) != 0;
+  constexpr int kFieldsFromNameToMask = 30;
+  const Descriptor file(open(("/proc/self/task/" + std::to_string(thread) + "/stat").c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 1024> stat{};
+  const char* field = read(file.get(), stat.data(), stat.size() - 1) > 0 ? std::strrchr(stat.data(), ')') : nullptr;
+  for (int left = kFieldsFromNameToMask; left > 0 && field != nullptr; --left) field = std::strchr(field + 1, ' ');
+  return field == nullptr || (std::strtoull(field, nullptr, 10) >> (kSignal - 1U) & 1U) != 0;
 }
 
 }  // namespace
