@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_packages=(
   g++ cmake ninja-build ccache pkg-config libuv1-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
-  libgrpc++-dev libabsl-dev prometheus-cpp-dev libcpp-httplib-dev libcli11-dev libfmt-dev libspdlog-dev
+  libgrpc++-dev libabsl-dev libcpp-httplib-dev libcli11-dev libfmt-dev libspdlog-dev
   libsqlite3-dev libdw-dev nlohmann-json3-dev rapidjson-dev zlib1g-dev libcurl4-openssl-dev libncurses-dev libssl-dev
   libsqlitecpp-dev libseccomp-dev libutfcpp-dev esbuild
 )

@@ -69,6 +69,7 @@ bool Fleet::may_doze() {
   const bool is_quiet = !loops_.empty() && wishes_.profiles.empty() && !thresholds_.follows_all &&
                         std::ranges::all_of(loops_, [](const auto& it) { return it.second.is_at_rest(); }) &&
                         std::ranges::none_of(processes_, [](const auto& it) { return it.second.left_at.has_value(); });
+  if (!std::exchange(wants_waking_, is_quiet) && !is_quiet) return false;
   bool will_all_wake = is_quiet;
   for (auto& [key, loop] : loops_) will_all_wake &= loop.set_wants_waking(is_quiet);
   return will_all_wake;

@@ -72,6 +72,7 @@ class Fleet final : public ProbeEvents {
   SlotTable slots_;
   StackTable stacks_;
   Instant last_tick_;
+  bool wants_waking_ = false;
   bool is_dozing_ = false;
   Nanos tick_length_{};  ///< A profile's sample stands for this much.
   std::map<ConnectionId, Process> processes_;

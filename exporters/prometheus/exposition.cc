@@ -1,29 +1,14 @@
 #include "exporters/prometheus/exposition.h"
 
-#include <prometheus/metric_family.h>
-#include <prometheus/text_serializer.h>
-
-#include <limits>
-#include <map>
-#include <vector>
+#include "exporters/prometheus/families.h"
 
 namespace loopscope::prometheus {
 namespace {
 
-using ::prometheus::ClientMetric;
-using ::prometheus::MetricFamily;
-using ::prometheus::MetricType;
-using Labels = std::vector<ClientMetric::Label>;
-
-struct Metric {
-  const char* name;
-  MetricType type;
-  const char* help;
-};
-
-constexpr auto kCounter = MetricType::Counter;
-constexpr auto kGauge = MetricType::Gauge;
-constexpr auto kHistogram = MetricType::Histogram;
+constexpr std::string_view kCounter = "counter";
+constexpr std::string_view kGauge = "gauge";
+constexpr std::string_view kHistogram = "histogram";
+constexpr std::string_view kSummary = "summary";
 
 // Every metric is declared here, once. A test holds docs/metrics.md to this list.
 constexpr Metric kPhaseDuration{"phase_duration_seconds", kHistogram, "Busy time of a phase in one iteration."};
@@ -34,7 +19,7 @@ constexpr Metric kIdle{"idle_seconds_total", kCounter, "Time waiting for I/O, th
 constexpr Metric kIterations{"iterations_total", kCounter, "Iterations of the loop."};
 constexpr Metric kQueueDepth{"queue_depth", kGauge, "Entries in a queue."};
 constexpr Metric kQueuePeak{"queue_depth_peak", kGauge, "Most entries in a queue in the last minute."};
-constexpr Metric kQueueWait{"queue_wait_seconds", MetricType::Summary, "Time from being queued to being run."};
+constexpr Metric kQueueWait{"queue_wait_seconds", kSummary, "Time from being queued to being run."};
 constexpr Metric kPoolWait{"thread_pool_wait_seconds", kHistogram, "How long a job waited for a thread of the pool."};
 constexpr Metric kPoolSize{"thread_pool_size", kGauge, "Threads of the pool."};
 constexpr Metric kJobsRunning{"thread_pool_running_jobs", kGauge, "Jobs that hold a thread of the pool."};
@@ -80,68 +65,6 @@ constexpr Metric kTickDuration{"agent_tick_duration_seconds", kHistogram, "Time 
 constexpr Metric kScrapeDuration{"agent_scrape_duration_seconds", kHistogram, "Time to prepare an answer to /metrics."};
 constexpr Metric kRefusals{"agent_refusals_total", kCounter, "Connections, segments and streams turned away."};
 
-Labels with(Labels labels, const char* name, const std::string& value) {
-  labels.push_back({name, value});
-  return labels;
-}
-
-class Families {
- public:
-  void add(const Metric& metric, Labels labels, double value) {
-    ClientMetric& series = add_series(metric, std::move(labels));
-    series.counter.value = series.gauge.value = value;
-  }
-
-  void add(const Metric& metric, Labels labels, const v1::Histogram& histogram) {
-    if (histogram.bucket_counts().empty()) return;
-    auto& series = add_series(metric, std::move(labels)).histogram;
-    series.sample_sum = histogram.sum_seconds();
-    for (int i = 0; i < histogram.bucket_counts_size(); ++i) {
-      series.sample_count += histogram.bucket_counts(i);
-      const bool is_last = i == histogram.upper_bounds_seconds_size();
-      series.bucket.push_back(
-          {series.sample_count, is_last ? std::numeric_limits<double>::infinity() : histogram.upper_bounds_seconds(i)});
-    }
-  }
-
-  void add(const Metric& metric, Labels labels, const v1::QueueWait& wait) {
-    add_series(metric, std::move(labels)).summary = {wait.count(), wait.sum_seconds(), {}};
-  }
-
-  /// A series for each entry of a map, with its key as that label.
-  void add_each(const Metric& metric, const Labels& labels, const char* label, const auto& values) {
-    for (const auto& [key, value] : std::map(values.begin(), values.end()))
-      add(metric, with(labels, label, key), static_cast<double>(value));
-  }
-
-  std::string serialize() && {
-    // A series at a time, because the library's own text is copied whole, twice.
-    std::string text;
-    for (auto& [name, family] : by_name_) {
-      std::vector<MetricFamily> one{{family.name, family.help, family.type, {}}};
-      std::size_t heading = 0;
-      for (ClientMetric& series : std::exchange(family.metric, {})) {
-        one.front().metric = {std::move(series)};
-        const std::string lines =
-            static_cast<const ::prometheus::Serializer&>(::prometheus::TextSerializer()).Serialize(one);
-        text.append(lines, heading);
-        heading = lines.find("\n" + family.name) + 1;
-      }
-    }
-    return text;
-  }
-
- private:
-  ClientMetric& add_series(const Metric& metric, Labels labels) {
-    MetricFamily& family = by_name_[metric.name];
-    if (family.name.empty()) family = {std::string("loopscope_") + metric.name, metric.help, metric.type, {}};
-    family.metric.emplace_back().label = std::move(labels);
-    return family.metric.back();
-  }
-
-  std::map<std::string_view, MetricFamily> by_name_;
-};
-
 void add_counters(Families& families, const Labels& labels, const v1::Loop& loop) {
   families.add(kBusy, labels, loop.busy_seconds());
   families.add(kIdle, labels, loop.idle_seconds());
@@ -149,10 +72,10 @@ void add_counters(Families& families, const Labels& labels, const v1::Loop& loop
   families.add(kDropped, labels, static_cast<double>(loop.dropped_events()));
   families.add_each(kStalls, labels, "cause", loop.stalls());
   for (const auto& phase : loop.phases()) {
-    families.add(kPhaseDuration, with(labels, "phase", phase.phase()), phase.duration());
-    families.add(kCallbackDuration, with(labels, "phase", phase.phase()), phase.callback_duration());
+    families.add(kPhaseDuration, labels.with("phase", phase.phase()), phase.duration());
+    families.add(kCallbackDuration, labels.with("phase", phase.phase()), phase.callback_duration());
   }
-  for (const auto& wait : loop.queue_waits()) families.add(kQueueWait, with(labels, "queue", wait.queue()), wait);
+  for (const auto& wait : loop.queue_waits()) families.add(kQueueWait, labels.with("queue", wait.queue()), wait);
   families.add(kTimerLateness, labels, loop.timer_lateness());
   families.add(kPoolWait, labels, loop.thread_pool_wait());
   families.add(kStallDuration, labels, loop.stall_duration());
@@ -166,7 +89,7 @@ void add_pool(Families& families, const Labels& labels, const v1::Loop& loop) {
   double running = 0;
   double queued = 0;
   for (const v1::Jobs& jobs : loop.jobs()) {
-    families.add(kPoolTime, with(labels, "kind", jobs.kind()), jobs.thread_seconds());
+    families.add(kPoolTime, labels.with("kind", jobs.kind()), jobs.thread_seconds());
     running += jobs.running();
     queued += jobs.queued();
   }
@@ -180,8 +103,8 @@ void add_memory(Families& families, const Labels& labels, const v1::Loop& loop) 
   };
   if (loop.has_process_use()) {
     add(kResident, loop.process_use().resident_bytes());
-    families.add(kCpuTime, with(labels, "mode", "user"), loop.process_use().user_seconds());
-    families.add(kCpuTime, with(labels, "mode", "system"), loop.process_use().system_seconds());
+    families.add(kCpuTime, labels.with("mode", "user"), loop.process_use().user_seconds());
+    families.add(kCpuTime, labels.with("mode", "system"), loop.process_use().system_seconds());
   }
   if (!loop.has_heap()) return;
   const v1::Heap& heap = loop.heap();
@@ -197,16 +120,15 @@ void add_gauges(Families& families, const Labels& labels, const v1::Loop& loop) 
   families.add(kBlocked, labels, loop.blocked_seconds());
   families.add(kServes, labels, loop.serves() ? 1 : 0);
   if (!loop.attached()) return;
-  Labels info = labels;
-  info.insert(info.end(), {{"pid", std::to_string(loop.pid())},
-                           {"runtime", loop.runtime()},
-                           {"runtime_version", loop.runtime_version()},
-                           {"libuv_version", loop.libuv_version()}});
-  families.add(kLoopInfo, std::move(info), 1);
+  const Labels info = labels.with("pid", std::to_string(loop.pid()))
+                          .with("runtime", loop.runtime())
+                          .with("runtime_version", loop.runtime_version())
+                          .with("libuv_version", loop.libuv_version());
+  families.add(kLoopInfo, info, 1);
   families.add(kUptime, labels, loop.uptime_seconds());
   for (const auto& queue : loop.queues()) {
-    families.add(kQueueDepth, with(labels, "queue", queue.queue()), queue.depth());
-    families.add(kQueuePeak, with(labels, "queue", queue.queue()), queue.peak());
+    families.add(kQueueDepth, labels.with("queue", queue.queue()), queue.depth());
+    families.add(kQueuePeak, labels.with("queue", queue.queue()), queue.peak());
   }
   families.add_each(kHandles, labels, "type", loop.handles());
   add_pool(families, labels, loop);
@@ -214,7 +136,7 @@ void add_gauges(Families& families, const Labels& labels, const v1::Loop& loop) 
 }
 
 void add_agent(Families& families, const v1::AgentHealth& agent) {
-  families.add(kAgentInfo, {{"version", agent.version()}}, 1);
+  families.add(kAgentInfo, Labels().with("version", agent.version()), 1);
   families.add(kThreshold, {}, agent.stall_threshold_seconds());
   families.add(kAgentProcesses, {}, agent.processes());
   families.add(kAgentLoops, {}, agent.loops());
@@ -237,21 +159,24 @@ void add_agent(Families& families, const v1::AgentHealth& agent) {
 
 }  // namespace
 
-std::string exposition(const v1::ListLoopsResponse& fleet) {
+Body exposition(const v1::ListLoopsResponse& fleet) {
   Families families;
   for (const v1::Loop& loop : fleet.loops()) {
-    const Labels labels{
-        {"service_name", loop.service_name()}, {"process", std::to_string(loop.process())}, {"loop", loop.loop()}};
+    const Labels labels = Labels()
+                              .with("service_name", loop.service_name())
+                              .with("process", std::to_string(loop.process()))
+                              .with("loop", loop.loop());
     add_counters(families, labels, loop);
     add_gauges(families, labels, loop);
   }
   for (const v1::RouteCounters& route : fleet.routes()) {
-    const Labels labels{{"service_name", route.service_name()}, {"method", route.method()}, {"route", route.route()}};
+    const Labels labels =
+        Labels().with("service_name", route.service_name()).with("method", route.method()).with("route", route.route());
     families.add(kRouteBusy, labels, route.busy_seconds());
     families.add(kRouteStalls, labels, static_cast<double>(route.stalls()));
   }
   add_agent(families, fleet.agent());
-  return std::move(families).serialize();
+  return std::move(families).parts();
 }
 
 }  // namespace loopscope::prometheus

@@ -30,12 +30,18 @@ bool accepts_gzip(const httplib::Request& request) {
 }
 
 /// The library would copy a plain body, and pack it with Brotli if it may, which takes 25 times as long as gzip.
-void answer(httplib::Response& response, std::shared_ptr<const std::string> body, const char* type) {
-  const std::size_t size = body->size();
-  response.set_content_provider(
-      size, type, [body = std::move(body)](std::size_t from, std::size_t most, httplib::DataSink& sink) {
-        return from < body->size() && sink.write(body->data() + from, std::min(most, body->size() - from));
-      });
+void answer(httplib::Response& response, std::shared_ptr<const Body> body, const char* type) {
+  std::size_t size = 0;
+  for (const std::string& part : *body) size += part.size();
+  response.set_content_provider(size, type,
+                                [body = std::move(body)](std::size_t from, std::size_t most, httplib::DataSink& sink) {
+                                  for (const std::string& part : *body) {
+                                    if (from < part.size())
+                                      return sink.write(part.data() + from, std::min(most, part.size() - from));
+                                    from -= part.size();
+                                  }
+                                  return false;
+                                });
 }
 
 }  // namespace
@@ -55,7 +61,7 @@ MetricsServer::MetricsServer(const std::string& host, int port, std::function<v1
     timed(std::chrono::steady_clock::now() - start);
   });
   server_->Get("/(healthz|readyz)", [](const httplib::Request&, httplib::Response& response) {
-    answer(response, std::make_shared<const std::string>("ok\n"), "text/plain");
+    answer(response, std::make_shared<const Body>(Body{"ok\n"}), "text/plain");
   });
 
   errno = 0;

@@ -12,8 +12,7 @@ namespace loopscope::prometheus {
 
 class BoundedServer;
 
-/// Serves /metrics, /healthz and /readyz on one address. prometheus-cpp's own server cannot bind IPv6 as Debian builds
-/// it.
+/// Serves /metrics, /healthz and /readyz on one address.
 class MetricsServer {
  public:
   /// Port 0 takes any free one. Throws std::system_error if the address cannot be had.

@@ -4,26 +4,24 @@
 #include <google/protobuf/io/gzip_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
-#include "exporters/prometheus/exposition.h"
-
 namespace loopscope::prometheus {
 namespace {
 
-std::string gzipped(const std::string& text) {
+Body gzipped(const Body& text) {
   namespace io = google::protobuf::io;
-  std::string packed;
-  io::StringOutputStream output(&packed);
+  Body packed(1);
+  io::StringOutputStream output(&packed.front());
   io::GzipOutputStream::Options quickest;
   quickest.compression_level = 1;
   io::GzipOutputStream gzip(&output, quickest);
-  io::CodedOutputStream(&gzip).WriteString(text);
+  for (const std::string& part : text) io::CodedOutputStream(&gzip).WriteString(part);
   gzip.Close();
   return packed;
 }
 
 }  // namespace
 
-std::shared_ptr<const std::string> SharedScrape::take(bool as_gzip) {
+std::shared_ptr<const Body> SharedScrape::take(bool as_gzip) {
   std::unique_lock joining(next_mutex_);
   const std::shared_ptr<Round> round = next_;
   joining.unlock();
@@ -34,9 +32,9 @@ std::shared_ptr<const std::string> SharedScrape::take(bool as_gzip) {
     joining.lock();
     if (next_ == round) next_ = std::make_shared<Round>();
     joining.unlock();
-    round->plain = std::make_shared<const std::string>(exposition(collect_()));
+    round->plain = std::make_shared<const Body>(exposition(collect_()));
   }
-  if (as_gzip && !round->gzip) round->gzip = std::make_shared<const std::string>(gzipped(*round->plain));
+  if (as_gzip && !round->gzip) round->gzip = std::make_shared<const Body>(gzipped(*round->plain));
   return as_gzip ? round->gzip : round->plain;
 }
 

@@ -4,9 +4,8 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <string>
 
-#include "loopscope/v1/service.pb.h"
+#include "exporters/prometheus/exposition.h"
 
 namespace loopscope::prometheus {
 
@@ -16,13 +15,13 @@ class SharedScrape {
  public:
   explicit SharedScrape(std::function<v1::ListLoopsResponse()> collect) : collect_(std::move(collect)) {}
 
-  std::shared_ptr<const std::string> take(bool as_gzip);
+  std::shared_ptr<const Body> take(bool as_gzip);
 
  private:
   struct Round {
     std::mutex mutex;
-    std::shared_ptr<const std::string> plain;
-    std::shared_ptr<const std::string> gzip;
+    std::shared_ptr<const Body> plain;
+    std::shared_ptr<const Body> gzip;
   };
 
   std::function<v1::ListLoopsResponse()> collect_;
