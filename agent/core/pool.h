@@ -55,6 +55,7 @@ struct PoolReading {
   std::uint32_t size = 0;  ///< Zero if it is not known.
   std::vector<JobFigures> kinds;
   std::vector<NotedJob> notes;  ///< Those that are new or have run, the oldest first.
+  bool is_stopped = false;      ///< The process. It is looked at only while a job waits.
 
   [[nodiscard]] Nanos longest_wait() const {
     return kinds.empty() ? 0ns : std::ranges::max_element(kinds, {}, &JobFigures::longest_wait)->longest_wait;

@@ -19,7 +19,8 @@ bool is_abort_with_room(const MemoryEvidence& memory) {
 std::string sizes(const MemoryEvidence& memory) {
   if (!memory.heap) return "";
   const HeapSizes& heap = *memory.heap;
-  return format(", with {} {} of the {} allowed", size(heap.live.value_or(heap.used)), heap.live ? "alive" : "in use",
+  // The limit is the old generation's, so a little more may be alive.
+  return format(", with {} {} and a limit of {}", size(heap.live.value_or(heap.used)), heap.live ? "alive" : "in use",
                 size(heap.room()));
 }
 

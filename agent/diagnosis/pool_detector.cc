@@ -22,8 +22,8 @@ struct PoolDetector::Backlog final : Episode {
     Incident incident{loop, IncidentKind::kThreadPool, start, last_seen - start, Cause::kBacklog, state};
     incident.longest_wait = longest_wait;
     incident.depths[Queue::kThreadPool] = most_jobs;
-    evidence->describe(incident);
-    explain_backlog(incident, evidence->waited());
+    evidence->describe(incident, !is_from_stop);
+    explain_backlog(incident, evidence->waited(), is_from_stop ? stopped : 0ns);
     return incident;
   }
 
@@ -32,6 +32,8 @@ struct PoolDetector::Backlog final : Episode {
   std::shared_ptr<PoolEvidence> evidence;
   Instant last_seen;
   Nanos longest_wait{};
+  Nanos stopped{};
+  bool is_from_stop = false;  ///< No wait would have been too long without that.
   std::uint32_t most_jobs = 0;
 };
 
@@ -41,10 +43,13 @@ void PoolDetector::observe(const Reading& reading, Lifecycle& lifecycle) {
     if (!open_) lifecycle.open(open_ = std::make_shared<Backlog>(loop_, reading.at - wait, evidence_));
     open_->last_seen = reading.at;
     open_->longest_wait = std::max(open_->longest_wait, wait);
+    open_->stopped = stopped_;
+    open_->is_from_stop = stopped_ * 2 >= threshold_ && open_->longest_wait - stopped_ < threshold_;
     open_->most_jobs = std::max(open_->most_jobs, most_jobs_);
   }
   if (open_ && reading.at - open_->last_seen > std::max(kOverAfter, threshold_ * 2)) {
     std::exchange(open_, nullptr)->end(reading.at, Outcome::kEnded);
+    stopped_ = {};
     std::exchange(evidence_, nullptr)->set_waiting(PoolEvidence::Waiting::kNothing, {});
   }
 }
@@ -68,6 +73,8 @@ void PoolDetector::gather(const Reading& reading) {
   most_jobs_ = std::max(is_idle ? 0 : most_jobs_, reading.peaks[Queue::kThreadPool]);
 
   const Nanos elapsed = reading.at - std::exchange(last_reading_, reading.at);
+  if (reading.pool.is_stopped) stopped_ += std::min(elapsed, reading.pool.longest_wait());
+  if (!open_ && waiting == Waiting::kNothing) stopped_ = {};
   if (evidence_) evidence_->set_waiting(waiting, std::min(elapsed, reading.pool.longest_wait()));
   use_.observe(loop_->loop_number, reading);
 }

@@ -27,6 +27,7 @@ class PoolDetector final : public Detector {
   // Since the first notable wait, which may be well before the threshold is passed.
   std::shared_ptr<PoolEvidence> evidence_;
   Instant gathering_since_;
+  Nanos stopped_{};
   std::uint32_t most_jobs_ = 0;
 };
 

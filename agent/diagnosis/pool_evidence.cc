@@ -54,9 +54,11 @@ void PoolEvidence::add(const std::vector<JobFigures>& present, const PoolReading
     const auto known = jobs_.find(jobs.kind);
     if (counts(jobs.family) && known != jobs_.end()) known->second.add({.thread_time = jobs.thread_time});
   }
+  for (auto& [kind, submitters] : submitters_)
+    std::erase_if(submitters.counted, [](const auto& it) { return it.expired(); });
   std::erase_if(without_stack_, [this](const auto& entry) {
     const auto& [job, thread_time] = entry;
-    if (job->sample) submitters_[job->kind].add(*job, thread_time);
+    if (job->sample) submitters_[job->kind].add(job, thread_time);
     return job->sample || job.use_count() == 1;
   });
 }
@@ -67,20 +69,21 @@ void PoolEvidence::add(const SubmissionRef& job, Nanos thread_time) {
     without_stack_[job] = bounded(without_stack_[job] + thread_time);
 }
 
-void PoolEvidence::Submitters::add(const Submission& job, Nanos thread_time) {
-  const Submission* from = &job;
+void PoolEvidence::Submitters::add(const SubmissionRef& job, Nanos thread_time) {
+  const Submission* from = job.get();
   while (from != nullptr && !has_own_code(stack_of(*from)))
-    from = from->parent && goes_on_with(job, *from->parent) ? from->parent.get() : nullptr;
-  if (from != nullptr && from != &job && later_steps.size() < kMostShares) later_steps.insert(job.sample->stack);
+    from = from->parent && goes_on_with(*job, *from->parent) ? from->parent.get() : nullptr;
+  if (from != nullptr && from != job.get() && later_steps.size() < kMostShares) later_steps.insert(job->sample->stack);
 
   Shares& shares = from != nullptr ? own : others;
-  const Submission& submitter = from != nullptr ? *from : job;
+  const Submission& submitter = from != nullptr ? *from : *job;
   std::pair key(submitter.sample->stack, submitter.sample->request);
   if (key.second && shares.size() >= kMostShares / 2)
     key.second = Request{key.second->method, "", "", key.second->route};
   if (!key.first || submitter.weight == 0 || (shares.size() == kMostShares && !shares.contains(key))) return;
   shares[key].seconds += seconds(thread_time) * submitter.weight;
-  ++shares[key].samples;
+  // A job adds its time at each reading, but has one stack.
+  shares[key].samples += counted.insert(job).second ? 1 : 0;
 }
 
 /// The kind's time is exact, and its samples only say how it is divided. But where they make up very little of it, the
@@ -102,7 +105,7 @@ Nanos PoolEvidence::Submitters::divide(Nanos thread_time, StackTally& tally) con
   return explained;
 }
 
-void PoolEvidence::describe(Incident& backlog) const {
+void PoolEvidence::describe(Incident& backlog, bool may_blame) const {
   backlog.pool_size = size_;
   StackTally tally;
   for (const auto& [kind, jobs] : jobs_) {
@@ -110,13 +113,13 @@ void PoolEvidence::describe(Incident& backlog) const {
     backlog.jobs.push_back(jobs);
     Submitters submitters = submitters_.contains(kind) ? submitters_.at(kind) : Submitters{};
     for (const auto& [job, thread_time] : without_stack_) {
-      if (job->sample && job->kind == kind) submitters.add(*job, thread_time);
+      if (job->sample && job->kind == kind) submitters.add(job, thread_time);
     }
     if (tally.whole() < kLongestTime)
       tally.add({.weight = bounded(jobs.thread_time - submitters.divide(jobs.thread_time, tally))});
   }
   std::ranges::stable_sort(backlog.jobs, std::greater{}, &JobFigures::thread_time);
-  if (was_pool_idle(backlog, waited_)) return;
+  if (!may_blame || was_pool_idle(backlog, waited_)) return;
 
   backlog.stacks = tally.stacks();
   backlog.other_stacks = tally.whole();

@@ -35,8 +35,8 @@ class PoolEvidence {
   void add(const std::vector<JobFigures>& present, const PoolReading& news);
   void add(const SubmissionRef& job, Nanos thread_time);
 
-  /// Gives it its jobs, its stacks and its blame.
-  void describe(Incident& backlog) const;
+  /// Gives it its jobs and, if it may, its stacks and its blame.
+  void describe(Incident& backlog, bool may_blame) const;
   /// For how long something waited.
   [[nodiscard]] Nanos waited() const { return waited_; }
 
@@ -52,8 +52,9 @@ class PoolEvidence {
     Shares own;
     Shares others;                   ///< These have none of the program's code.
     std::set<StackRef> later_steps;  ///< Those of `others` that are known to go on with the work of one in `own`.
+    std::set<std::weak_ptr<const Submission>, std::owner_less<>> counted;
 
-    void add(const Submission& job, Nanos thread_time);
+    void add(const SubmissionRef& job, Nanos thread_time);
     /// Returns the part of `thread_time` that they explain.
     Nanos divide(Nanos thread_time, StackTally& tally) const;
   };

@@ -85,11 +85,17 @@ std::string advice_for(const JobFigures& holder) {
 
 }  // namespace
 
-void explain_backlog(Incident& backlog, Nanos waited) {
+void explain_backlog(Incident& backlog, Nanos waited, Nanos stopped) {
   backlog.summary = format("Jobs waited up to {} for the thread pool, which was backed up with {} for {}: ",
                            duration(seconds(backlog.longest_wait.value_or(0ns))),
                            count(backlog.depths[Queue::kThreadPool].value_or(0), "job"),
                            lasted(seconds(backlog.duration), name_of(backlog.state)));
+  if (stopped > 0ns) {
+    backlog.summary += format("the process was stopped for {}, and no code is to blame.{}", duration(seconds(stopped)),
+                              queue(backlog.jobs));
+    backlog.advice = "Look for what paused it: SIGSTOP, a debugger, or a frozen container.";
+    return;
+  }
   if (was_pool_idle(backlog, waited)) {
     backlog.summary += "few jobs of a watched loop were running, and no code is to blame." + queue(backlog.jobs);
     backlog.advice =

@@ -40,6 +40,8 @@ void WatchedLoop::read(Instant at, Nanos least_span) {
     around_.publish(SpansSeen{
         loop_, {}, std::move(reading_.brief_spans), missed, reading_.missed_brief_spans, reading_.changed_depths});
   }
+  reading_.pool.is_stopped = reading_.pool.longest_wait() >= around_.process->pool.notable_wait() &&
+                             around_.process->files.is_stopped(reading_.thread);
   for (Detector* detector : detectors_) detector->observe(reading_, lifecycle_);
   namer_.add(reading_.at, reading_.spans);
   if (around_.thresholds.profiles) weigher_.observe(reading_);

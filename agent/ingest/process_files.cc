@@ -114,6 +114,17 @@ std::optional<ThreadReading> ProcessFiles::read_thread(std::uint64_t thread, Ins
   return reading;
 }
 
+bool ProcessFiles::is_stopped(std::uint64_t thread) const {
+  char state = 'R';
+  read_field(read_file(tasks_.get(), thread, "status"), "\nState:", state);
+  return state == 'T' || state == 't' || (state != 'R' && is_frozen(thread));
+}
+
+bool ProcessFiles::is_frozen(std::uint64_t thread) const {
+  const std::string where = read_file(tasks_.get(), thread, "wchan");
+  return where == "do_freezer_trap" || where == "__refrigerator";
+}
+
 std::optional<std::uint64_t> ProcessFiles::read_kills() const {
   std::uint64_t kills = 0;
   return read_field(text_in(memory_events_.get()), "\noom_kill ", kills) ? std::optional(kills) : std::nullopt;

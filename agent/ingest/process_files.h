@@ -21,6 +21,9 @@ class ProcessFiles {
   [[nodiscard]] bool has_tasks() const { return tasks_.file != nullptr; }
   /// Empty if the thread is gone, or the folder is not known to be in /proc.
   [[nodiscard]] std::optional<ThreadReading> read_thread(std::uint64_t thread, Instant at) const;
+  /// By a signal, a tracer or its cgroup. The last can be told only with the right to trace it.
+  [[nodiscard]] bool is_stopped(std::uint64_t thread) const;
+  [[nodiscard]] bool is_frozen(std::uint64_t thread) const;
 
   /// Reads use() and the cgroup's count of kills again, unless that was done at `since` or later.
   void refresh(Instant at, Instant since);

@@ -8,10 +8,7 @@ using loopcore::segment::NativeStack;
 namespace platform = loopcore::platform;
 
 OutsideThread::OutsideThread(const OutsideProcess& process, const ProcessFiles& files, pid_t id)
-    : process_(process),
-      files_(files),
-      id_(id),
-      system_call_file_(process.open("task/" + std::to_string(id) + "/syscall")) {}
+    : files_(files), id_(id), system_call_file_(process.open("task/" + std::to_string(id) + "/syscall")) {}
 
 bool OutsideThread::look(Instant at) {
   const auto present = files_.read_thread(static_cast<std::uint64_t>(id_), at);
@@ -21,11 +18,6 @@ bool OutsideThread::look(Instant at) {
   reading_ = *present;
   reading_.at -= held_for_;
   return true;
-}
-
-bool OutsideThread::is_frozen() const {
-  const std::string where = process_.text("task/" + std::to_string(id_) + "/wchan");
-  return where == "do_freezer_trap" || where == "__refrigerator";
 }
 
 bool OutsideThread::hold(const VisitThread& visit, Instant deadline) {

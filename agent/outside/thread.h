@@ -17,7 +17,7 @@ class OutsideThread {
   // As of the last look.
   [[nodiscard]] const ThreadReading& reading() const { return reading_; }
   [[nodiscard]] const std::optional<loopcore::Sleep>& sleep() const { return sleep_; }
-  [[nodiscard]] bool is_frozen() const;
+  [[nodiscard]] bool is_frozen() const { return files_.is_frozen(static_cast<std::uint64_t>(id_)); }
   /// It has been on a core for a while since it last slept, and so is not just leaving a wait.
   [[nodiscard]] bool has_kept_running() const { return !sleep_ && reading_.on_cpu - on_cpu_when_woken_ >= 1ms; }
   /// One that sleeps now and then may be just going into a wait, or be in the middle of a long write, and a stop would
@@ -33,7 +33,6 @@ class OutsideThread {
   [[nodiscard]] bool was_refused() const { return was_refused_; }
 
  private:
-  const OutsideProcess& process_;
   const ProcessFiles& files_;
   pid_t id_;
   loopcore::Descriptor system_call_file_;

@@ -26,7 +26,7 @@ function assertLeak(incident) {
   assert.match(ending.abort_reason, /heap limit/);
   assert.equal(Number(evidence.heap.live_limit_bytes), 40 * MIB);
   assert.ok(Number(evidence.heap.live_bytes) > 30 * MIB && evidence.live_growth_bytes_per_second > MIB);
-  assert.match(summary, /heap was full, with \d+ MiB alive of the 40 MiB allowed\. The live heap grew by .*SIGABRT/);
+  assert.match(summary, /heap was full, with \d+ MiB alive and a limit of 40 MiB\. The live heap grew by .*SIGABRT/);
   assert.match(advice, /heap snapshots/);
 }
 

@@ -4,7 +4,7 @@ const assert = require('node:assert/strict');
 const { test } = require('node:test');
 const { startAgent } = require('./support/agent');
 const { near, until, withinShare } = require('./support/checks');
-const { backlogOf, assertSubmitter } = require('./support/incidents');
+const { backlogOf, assertSubmitter, storedWhen } = require('./support/incidents');
 const { fixture, newFolder, nodeCase, run, withSlowResolver } = require('./support/processes');
 
 const file = fixture('pool.js');
@@ -25,6 +25,7 @@ test('one burst: what holds the threads, who submitted it, and how long its vict
     /fs\.open jobs held 4 of its 4 threads.* The queue held up to \d+ fs\.stat and 1 fs\.open/,
   );
   assert.match(incident.advice, /slow disk/);
+  assert.ok(incident.stacks[0].samples <= 4, 'a job has one stack');
   assert.ok(!JSON.stringify(result.report).includes(folder), 'no path is recorded');
 });
 
@@ -68,6 +69,18 @@ test('metrics: running and queued jobs, the size, and thread time by kind while 
     (now) => now.one('queue_depth', { queue: 'thread_pool' }) === 0 && now.one('thread_pool_running_jobs') === 0,
   );
   assert.ok(time(free, 'crypto.pbkdf2') > time(free, 'zlib') && time(free, 'zlib') > 0);
+});
+
+test('jobs that wait because the process was stopped blame no code', async (t) => {
+  const agent = await startAgent(t, { flags: ['--stall-threshold', '400ms'] });
+  const app = agent.watch(nodeCase('pool', 'steady'));
+  await agent.scrapeWhen((now) => now.sum('thread_pool_busy_seconds_total') > 1);
+  app.send('SIGSTOP');
+  await agent.logs(/thread pool backed up/);
+  app.send('SIGCONT');
+  const incident = await storedWhen(agent, ({ kind, state }) => kind === 'thread_pool' && state === 'ended');
+  assert.deepEqual([incident.culprit, incident.blame], [undefined, []]);
+  assert.match(incident.summary, /the process was stopped for .* no code is to blame/);
 });
 
 test('slow lookups get half of the threads, and their names are not recorded', async () => {
