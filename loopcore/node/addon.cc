@@ -141,6 +141,14 @@ napi_value with_argument(napi_env env, napi_callback_info call) {
   return nullptr;
 }
 
+napi_value behind_proxies(napi_env env, napi_callback_info call) {
+  napi_value value = nullptr;
+  std::size_t count = 1;
+  napi_get_cb_info(env, call, &count, &value, nullptr, nullptr);
+  while (v8::is_proxy(value)) value = v8::proxy_target(value);
+  return value;
+}
+
 /// These are called for every timer, and take and give nothing. So they skip what Node-API does around each call.
 template <void (NodeProbe::*Method)()>
 void set_hook(napi_env env, napi_value object, const char* name, v8::NewFunction* new_function) {
@@ -163,6 +171,7 @@ extern "C" __attribute__((visibility("default"))) napi_value napi_register_modul
     return nullptr;
   }
   set_function(env, exports, "attach", &attach);
+  set_function(env, exports, "behindProxies", &behind_proxies);
   set_function(env, exports, "startSampling", &with_argument<&NodeProbe::start_sampling>);
   set_function(env, exports, "tryPromises", &with_argument<&NodeProbe::try_promises>);
   set_function(env, exports, "observeParking", &with_argument<&NodeProbe::observe_parking>);

@@ -14,6 +14,8 @@ export interface Addon {
   tryPromises(trial: object): void;
   /** `tryWait` calls the Atomics.wait that is held, with a timeout in milliseconds. */
   observeParking(tryWait: (timeoutMs: number) => void): void;
+  /** The value itself, unless it is a Proxy. Null behind one that is revoked. */
+  behindProxies(value: unknown): unknown;
   /** Takes the object that is held to be inspected, and writes its shape into `exchange`. */
   readShape(): void;
   /** The same, and writes the time there too. */

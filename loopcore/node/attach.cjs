@@ -30,7 +30,7 @@ function hookScheduler(scheduler, addon, held) {
       queues[queue] = depth;
       if (depth > queues[queue + PEAK]) queues[queue + PEAK] = depth;
     },
-    unseen: unseenReading(scheduler.getProxyDetails, addon, exchange, held),
+    unseen: unseenReading(addon, exchange, held),
   };
   hookTimers(scheduler, shared);
   hookTicks(scheduler, shared);

@@ -80,26 +80,20 @@ function scopesOf(functions) {
  * @returns {import('./node-internals').Scheduler}
  */
 function findScheduler() {
-  const [timers, timerInternals, ticks, execution, inspect] = scopesOf([
+  const [timers, timerInternals, ticks, execution] = scopesOf([
     () => require('node:timers').clearImmediate,
     ([{ decRefCount }]) => decRefCount,
     () => process.nextTick,
     () => Reflect.get(process, '_fatalException'),
-    () => require('node:util').inspect,
   ]);
   const { L: lists, timerListMap, immediateQueue, immediateInfo, kRefed } = timers;
   const { timeoutInfo: referencedTimers } = timerInternals;
   const { queue: tickQueue, initHooksExist } = ticks;
-  const { getProxyDetails } = inspect;
   const afterUncaught = execution.noop;
   const functions = [lists?.append, lists?.remove, lists?.peek, immediateQueue?.append, immediateQueue?.remove];
-  functions.push(tickQueue?.push, tickQueue?.shift, initHooksExist, getProxyDetails);
+  functions.push(tickQueue?.push, tickQueue?.shift, initHooksExist);
   const hasData = timerListMap && immediateInfo?.length === 3 && referencedTimers?.length === 1 && kRefed;
-  if (
-    !hasData ||
-    !functions.every((each) => typeof each === 'function') ||
-    getProxyDetails(new Proxy(lists, {}), false) !== lists
-  ) {
+  if (!hasData || !functions.every((each) => typeof each === 'function')) {
     throw new Error(UNEXPECTED);
   }
   return {
@@ -112,7 +106,6 @@ function findScheduler() {
     referencedTimers,
     kRefed,
     initHooksExist,
-    getProxyDetails,
   };
 }
 

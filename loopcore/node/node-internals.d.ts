@@ -12,8 +12,6 @@ export interface Scheduler {
   kRefed: symbol;
   /** Whether an async hook is given each new resource. */
   initHooksExist(): boolean;
-  /** A Proxy's target, null if it is revoked, and undefined for any other value. */
-  getProxyDetails(value: unknown, withHandler: false): unknown;
 }
 
 export interface Linked {

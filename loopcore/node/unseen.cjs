@@ -4,25 +4,14 @@
 'use strict';
 
 /** @import { Addon, Unseen } from './addon' */
-/** @import { Scheduler } from './node-internals' */
 
 const { getOwnPropertyDescriptor, hasOwn } = Object;
 const NOTHING = Object.freeze({ __proto__: null });
 
-/** @type {(getProxyDetails: Scheduler['getProxyDetails'], addon: Addon, exchange: Float64Array, held: unknown[]) => Unseen} */
-function unseenReading(
-  getProxyDetails,
-  { indices: { INSPECTED, SHAPE }, readShape, readShapeAndClock },
-  exchange,
-  held,
-) {
+/** @type {(addon: Addon, exchange: Float64Array, held: unknown[]) => Unseen} */
+function unseenReading({ indices: { INSPECTED, SHAPE }, behindProxies, readShape, readShapeAndClock }, exchange, held) {
   /** @type {(value: any) => any} */
-  function targetOf(value) {
-    for (let inner; (inner = getProxyDetails(value, false)) !== undefined; value = inner) {
-      if (inner === null) return NOTHING; // It is revoked.
-    }
-    return value;
-  }
+  const targetOf = (value) => behindProxies(value) ?? NOTHING;
 
   /** @type {(object: object, keys: (string | symbol)[]) => object} */
   function plainView(object, keys) {

@@ -120,6 +120,10 @@ struct ScriptOrigin {
   }
 };
 
+bool is_proxy(napi_value) asm("_ZNK2v85Value7IsProxyEv");
+/// JavaScript's null if it is revoked.
+napi_value proxy_target(napi_value proxy) asm("_ZN2v85Proxy9GetTargetEv");
+
 napi_value debug_name(napi_value function) asm("_ZNK2v88Function12GetDebugNameEv");
 /// Undefined unless bind() has made it.
 napi_value bound_target(napi_value function) asm("_ZNK2v88Function16GetBoundFunctionEv");
