@@ -49,7 +49,9 @@ v1::Timer timer_of(const LoopIdentity& loop, const Span& span) {
   if (span.delay) timer.set_delay_seconds(seconds(*span.delay));
   if (const FunctionRef& callback = span.work.callback.function) {
     set_name(*timer.mutable_callback(), span.work.callback);
-    timer.mutable_callback()->set_origin(name_of(origin_of(*callback)));
+    const Origin origin = origin_of(*callback);
+    timer.mutable_callback()->set_origin(name_of(origin));
+    timer.mutable_callback()->set_is_own(origin == Origin::kOwn);
   }
   if (span.delayed_by) {
     *timer.mutable_delayed_by() = to_message(span.delayed_by->work);

@@ -55,20 +55,33 @@ bool names_file(std::string pattern, const Frame& frame) {
 }  // namespace
 
 void Gate::add(const Event& event) {
+  if (const auto* snapshot = std::get_if<std::shared_ptr<const LoopSnapshot>>(&event)) {
+    if (((*snapshot)->failed_checks & (kNoProc | kUnreadableMemory | kSignalTaken)) != 0)
+      hindered_.insert((*snapshot)->loop);
+  }
   const auto* incident = std::get_if<std::shared_ptr<const Incident>>(&event);
   if (incident == nullptr) return;
   const Incident& it = **incident;
   const std::string id = incident_id(*it.loop, it.kind, it.start);
   open_[id] = *incident;
   if (it.state == Outcome::kOpen) return;
-  for (const OwnBlock& block : it.own_blocks) judge(block);
+  judge(it);
   open_.erase(id);
 }
 
 void Gate::conclude() {
-  for (const auto& [id, incident] : std::exchange(open_, {})) {
-    for (const OwnBlock& block : incident->own_blocks) judge(block);
-  }
+  for (const auto& [id, incident] : std::exchange(open_, {})) judge(*incident);
+}
+
+/// A busy machine may also leave a stall with no stack, and must not fail the gate.
+bool Gate::was_blind() const {
+  return std::ranges::any_of(hindered_, [this](const LoopRef& loop) { return with_unseen_stall_.contains(loop); });
+}
+
+void Gate::judge(const Incident& incident) {
+  for (const OwnBlock& block : incident.own_blocks) judge(block);
+  if (incident.stacks.empty() && (incident.cause == Cause::kCpu || incident.cause == Cause::kBlockingCall))
+    with_unseen_stall_.insert(incident.loop);
 }
 
 /// A function is allowed with all that it calls. A file is not, or a helper that wraps each test would excuse them all.
@@ -109,6 +122,12 @@ void Gate::judge(const OwnBlock& block) {
 std::string Gate::verdict() const {
   const std::string limit = wording::duration(seconds(threshold_));
   const std::string but = allowed_blocks_ > 0 ? ", other than " + wording::count(allowed_blocks_, "allowed block") : "";
+  if (!has_failed() && was_blind()) {
+    return fmt::format(
+        "a loop was blocked for {} or more, and its stacks could not be taken: the program has taken SIGURG, has no "
+        "/proc, or may not call process_vm_readv",
+        limit);
+  }
   if (!has_failed()) return fmt::format("the program's own code blocked no loop for {} or more{}", limit, but);
   std::vector<std::pair<std::string, Place>> places(places_.begin(), places_.end());
   std::ranges::stable_sort(places, std::greater{}, [](const auto& it) { return it.second.longest; });

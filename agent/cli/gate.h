@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "agent/core/events.h"
 
@@ -16,6 +17,8 @@ class Gate {
   /// After the last event.
   void conclude();
   [[nodiscard]] bool has_failed() const { return !places_.empty(); }
+  /// A loop was blocked, and something kept its probe from taking stacks.
+  [[nodiscard]] bool was_blind() const;
   [[nodiscard]] std::string verdict() const;
 
  private:
@@ -28,12 +31,15 @@ class Gate {
   };
 
   [[nodiscard]] bool is_allowed(const Stack& stack) const;
+  void judge(const Incident& incident);
   void judge(const OwnBlock& block);
 
   Nanos threshold_;
   std::vector<std::string> allowed_;
   std::map<std::string, std::shared_ptr<const Incident>> open_;
   std::map<std::string, Place> places_;  ///< By `file:line`.
+  std::set<LoopRef> hindered_;
+  std::set<LoopRef> with_unseen_stall_;
   std::uint64_t allowed_blocks_ = 0;
 };
 

@@ -124,7 +124,8 @@ int run_command(const RunOptions& options) {
   const int status = child.exit_likewise();
   if (status != 0 || !is_gate) return status;
   // A gate that could not see must not pass.
-  return gate.has_failed() ? kOwnCodeBlocked : report.loops().empty() || !findings.refusal().empty() ? kFailure : 0;
+  const bool was_blind = report.loops().empty() || !findings.refusal().empty() || gate.was_blind();
+  return gate.has_failed() ? kOwnCodeBlocked : was_blind ? kFailure : 0;
 }
 
 }  // namespace loopscope

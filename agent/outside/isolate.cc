@@ -134,7 +134,8 @@ void Isolate::learn_heap(const NativeStack& thread) {
   std::uintptr_t pointer = exit_frame != 0 ? exit_frame : thread.registers[platform::kFramePointer];
   for (int step = 0; step < 64 && !heap_ && thread_stack_.holds(pointer); ++step) {
     const FrameSlots slots = FrameSlots::at(pointer);
-    heap_ = HeapReader::of(slots.function, exit_frame_field_);
+    // In a frame of C++ or of a built-in, that slot may hold anything.
+    if (is_object(slots.context_or_marker)) heap_ = HeapReader::of(slots.function, exit_frame_field_);
     pointer = slots.caller;
   }
 }

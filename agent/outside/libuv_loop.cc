@@ -49,8 +49,17 @@ std::optional<LibuvLoop> LibuvLoop::at(std::uintptr_t address, Instant now) {
   // A timer's node of the heap follows its callback.
   const auto timer = read_at<uv_timer_t>(reinterpret_cast<std::uintptr_t>(untrusted.timer_heap.min) -
                                          offsetof(uv_timer_t, timer_cb) - sizeof(uv_timer_cb));
-  if (timer.type == UV_TIMER && (timer.flags & kIsReferenced) != 0) loop.timer_due = from_milliseconds(timer.timeout);
+  if (timer.type == UV_TIMER) loop.timer_due = from_milliseconds(timer.timeout);
+  loop.is_timer_referenced = (timer.flags & kIsReferenced) != 0;
   return loop;
+}
+
+/// Without a count, the sign is that its time has moved. But code that starts a timer moves that too, and a loop which
+/// went round would have run the timer that is overdue.
+bool LibuvLoop::has_polled_since(const LibuvLoop& earlier, Nanos long_overdue) const {
+  if (polls) return polls != earlier.polls;
+  const bool holds_up_timer = timer_due && timer_due == earlier.timer_due && *timer_due + long_overdue < earlier.time;
+  return time != earlier.time && !holds_up_timer;
 }
 
 bool LibuvLoop::is_waited_for(const std::optional<loopcore::Sleep>& sleep) const {

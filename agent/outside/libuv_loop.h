@@ -15,6 +15,7 @@ struct LibuvLoop {
   static std::optional<LibuvLoop> at(std::uintptr_t address, Instant now);
 
   [[nodiscard]] bool is_waited_for(const std::optional<loopcore::Sleep>& sleep) const;
+  [[nodiscard]] bool has_polled_since(const LibuvLoop& earlier, Nanos long_overdue) const;
 
   int epoll;
   /// When it last polled, or when its program last asked for the time.
@@ -24,9 +25,9 @@ struct LibuvLoop {
   std::uint64_t events = 0;
   /// Only if the program has asked for it, as Node does for the loops that run its code.
   std::optional<Nanos> idle{};
-  bool is_in_wait = false;  ///< Known only with that. It holds until the thread has got a core again.
-  /// Of the next timer, if that keeps the loop alive.
-  std::optional<Instant> timer_due{};
+  bool is_in_wait = false;             ///< Known only with that. It holds until the thread has got a core again.
+  std::optional<Instant> timer_due{};  ///< Of the next timer.
+  bool is_timer_referenced = false;
 };
 
 }  // namespace loopscope

@@ -87,14 +87,15 @@ LoopState OutsideLoop::state_of(const LibuvLoop& loop, Activity activity, Instan
   if (!found_.is_running) return LoopState::kOutside;
   if (state == 'T' || (thread_.sleep() && thread_.is_frozen())) return LoopState::kBusy;
   if (loop.is_in_wait || loop.is_waited_for(thread_.sleep())) return LoopState::kWaiting;
-  const bool has_work = loop.timer_due && *loop.timer_due <= at + identity_->process.clock_ahead;
+  const bool has_work =
+      loop.is_timer_referenced && loop.timer_due && *loop.timer_due <= at + identity_->process.clock_ahead;
   return activity == Activity::kInAtomicsWait && identity_->slot.loop != 0 && !has_work ? LoopState::kParked
                                                                                         : LoopState::kBusy;
 }
 
 void OutsideLoop::follow_iterations(const LibuvLoop& loop, LoopState state, Instant at) {
   const std::optional<LibuvLoop> last = std::exchange(last_, loop);
-  const bool has_polled = last && (loop.polls ? loop.polls != last->polls : loop.time != last->time);
+  const bool has_polled = last && loop.has_polled_since(*last, around_.thresholds.stall);
   found_.is_running |= has_polled;
   if (has_polled) not_before_ = reading_.at;
   if (state != LoopState::kBusy || loop.is_waited_for(thread_.sleep()) || thread_.reading().state == 'T')

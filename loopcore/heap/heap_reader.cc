@@ -25,7 +25,14 @@ std::optional<HeapReader> HeapReader::of(Tagged function, std::uintptr_t exit_fr
   std::tie(reader.shared_to_script_, reader.script_map_) = find_field(shared, v8::script_type);
   std::tie(reader.shared_to_scope_, reader.scope_map_) = find_field(shared, v8::scope_type);
   const bool is_whole = reader.shared_map_ != 0 && reader.script_map_ != 0 && reader.scope_map_ != 0;
-  return is_whole && v8::scope_fixed_fields != v8::kAbsent ? std::optional(reader) : std::nullopt;
+  // A function that has never run has no scope of its own yet. The one just before its script is that of its parent.
+  const bool has_run = reader.shared_to_scope_ + 1 != reader.shared_to_script_;
+  // Any other object may hold what describes a function too, but only a function has that just before its context.
+  const bool is_function =
+      v8::function_to_context == v8::kAbsent ||
+      (reader.function_to_shared_ + 1) * kWord == static_cast<std::size_t>(v8::function_to_context);
+  return is_whole && has_run && is_function && v8::scope_fixed_fields != v8::kAbsent ? std::optional(reader)
+                                                                                     : std::nullopt;
 }
 
 Tagged HeapReader::script_of(Tagged shared) const {

@@ -15,7 +15,7 @@ class HeapReader {
     std::int64_t start = -1;  ///< Of its parameters, as an offset into its script's source.
   };
 
-  /// Learns it from any function that is written in JavaScript. `exit_frame_field` is where the isolate keeps
+  /// Learns it from any function of JavaScript that has run. `exit_frame_field` is where the isolate keeps
   /// exit_frame(). Empty if anything is not as expected.
   static std::optional<HeapReader> of(Tagged function, std::uintptr_t exit_frame_field);
 

@@ -44,6 +44,11 @@ test('gc: the cause is gc', async (t) => {
   assertVerdict((await diagnose(program.pid)).incident, 'gc', 'hoard');
 });
 
+test('code that keeps starting timers is blocking, though it moves the time of its loop', async (t) => {
+  const { incident } = await diagnose((await stuck(t, nodeCase('stuck', 'arming'))).pid, ['--for', '600ms']);
+  assertVerdict(incident, 'blocking_call', 'sleepThread');
+});
+
 test('a block after an await has its request and route, and no query', async (t) => {
   const { incident } = await diagnose((await stuck(t, nodeCase('stuck', 'route'))).pid);
   assertVerdict(incident, 'cpu', 'spinForever');

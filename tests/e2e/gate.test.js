@@ -5,7 +5,17 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { test } = require('node:test');
 const { lineOf } = require('./support/incidents');
-const { complete, fixture, loopscope, newFolder, node, officialNode, root, start } = require('./support/processes');
+const {
+  complete,
+  fixture,
+  loopscope,
+  nativeCase,
+  newFolder,
+  node,
+  officialNode,
+  root,
+  start,
+} = require('./support/processes');
 
 const isLong = Boolean(process.env.LOOPSCOPE_TEST_LONG);
 const packages = `${root}/tests/frameworks/node_modules`;
@@ -110,4 +120,9 @@ test('a known blocker is allowed by its function, call, file or line, and no oth
 test('a gate that has seen no loop does not pass', async () => {
   const { status, stderr } = await gate(['true']);
   assert.deepEqual([status, /no event loop was seen/.test(stderr)], [1, true]);
+});
+
+test("nor does one that was kept from taking a stall's stacks", async () => {
+  const { status, stderr } = await gate(nativeCase('native_faults', 'own_sigurg'));
+  assert.deepEqual([status, /stacks could not be taken/.test(stderr)], [1, true], stderr);
 });

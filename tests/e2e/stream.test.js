@@ -18,6 +18,7 @@ test('a callback lies within its phase and its iteration, and the timer that it 
   agent.watch(nodeCase('timing', 'timer_behind_timer'));
   const { timer } = await until(() => spans.find((span) => span.timer?.delay_seconds === 0.02), 'the timer');
   assert.equal(timer.delayed_by.function, 'slowTimer');
+  assert.deepEqual([timer.callback.origin, timer.callback.is_own], ['own', true]);
 
   const callback = await until(() => spans.find((span) => span.callback?.function === 'slowTimer'), 'the callback');
   for (const kind of ['phase', 'iteration']) {
