@@ -72,10 +72,8 @@ test('metrics: running and queued jobs, the size, and thread time by kind while 
 });
 
 test('jobs that wait because the process was stopped blame no code', async (t) => {
-  const agent = await startAgent(t, { flags: ['--stall-threshold', '400ms'] });
-  const app = agent.watch(nodeCase('pool', 'steady'));
-  await agent.scrapeWhen((now) => now.sum('thread_pool_busy_seconds_total') > 1);
-  app.send('SIGSTOP');
+  const agent = await startAgent(t, { flags: ['--stall-threshold', '600ms'] });
+  const app = agent.watch(nodeCase('pool', 'stopped'));
   await agent.logs(/thread pool backed up/);
   app.send('SIGCONT');
   const incident = await storedWhen(agent, ({ kind, state }) => kind === 'thread_pool' && state === 'ended');
