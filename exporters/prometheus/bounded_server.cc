@@ -1,10 +1,12 @@
 #include "exporters/prometheus/bounded_server.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <future>
 #include <list>
+#include <mutex>
 
 namespace loopscope::prometheus {
 namespace {
@@ -57,7 +59,11 @@ class BoundedStream final : public httplib::Stream {
   }
 
   ssize_t write(const char* bytes, std::size_t size) override {
-    return is_writable() ? send(socket_, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL) : -1;
+    if (!is_writable()) return -1;
+    // Many threads that copy at once would crowd out the one that reads the loops. None waits for its client here.
+    static std::mutex sending;
+    const std::lock_guard lock(sending);
+    return send(socket_, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
   }
 
  private:
@@ -96,6 +102,7 @@ bool BoundedServer::process_and_close_socket(socket_t socket) {
         "HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
     send(socket, kBusy.data(), kBusy.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   } else {
+    (void)!nice(10);  // On Linux that is of this thread alone. Incidents come before scrapes.
     BoundedStream stream(socket, svr_sock_);
     bool was_closed = false;
     process_request(stream, true, was_closed, nullptr);

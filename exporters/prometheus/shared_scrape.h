@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -10,7 +10,7 @@
 namespace loopscope::prometheus {
 
 /// Renders one scrape at a time, and gives it to all who were waiting when it began. So each gets figures from after it
-/// asked, and many scrapers cost little more than one.
+/// asked, and many scrapers cost little more than one. After a crowd, it rests.
 class SharedScrape {
  public:
   explicit SharedScrape(std::function<v1::ListLoopsResponse()> collect) : collect_(std::move(collect)) {}
@@ -19,6 +19,7 @@ class SharedScrape {
 
  private:
   struct Round {
+    int scrapers = 0;  ///< Under next_mutex_.
     std::mutex mutex;
     std::shared_ptr<const Body> plain;
     std::shared_ptr<const Body> gzip;
@@ -26,6 +27,7 @@ class SharedScrape {
 
   std::function<v1::ListLoopsResponse()> collect_;
   std::mutex rendering_;
+  std::chrono::steady_clock::time_point not_before_;
   std::mutex next_mutex_;
   std::shared_ptr<Round> next_ = std::make_shared<Round>();
 };

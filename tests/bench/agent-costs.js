@@ -88,7 +88,9 @@ function scrapeWhileBlocked(pace) {
 /** From the start of a stall until a client of the API hears of it, and has a stack of it. In thresholds. */
 function detection(pace, { loops = 1, scrapers = 0 } = {}) {
   return Stage.use(async (stage) => {
-    const agent = await agentOf(stage, workload('loopscope', 'onDemand', `${THRESHOLD_MS * 3}`));
+    // This process notes when it hears of the stall, so it must not be busy with a large scrape of its own then.
+    const options = scrapers > 0 ? { scrapeEveryMs: 3600e3 } : {};
+    const agent = await agentOf(stage, workload('loopscope', 'onDemand', `${THRESHOLD_MS * 3}`), 1, options);
     await agent.program.says('ready');
     for (let i = 1; i < loops; i++) stage.measured(commands.libuv('loopscope', 'ticker'), agent);
     await until(async () => (await sleep(100), (await agent.scrape()).one('agent_loops') === loops), 'the loops');
