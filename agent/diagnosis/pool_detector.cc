@@ -22,8 +22,8 @@ struct PoolDetector::Backlog final : Episode {
     Incident incident{loop, IncidentKind::kThreadPool, start, last_seen - start, Cause::kBacklog, state};
     incident.longest_wait = longest_wait;
     incident.depths[Queue::kThreadPool] = most_jobs;
-    evidence->describe(incident, !is_from_stop);
-    explain_backlog(incident, evidence->waited(), is_from_stop ? stopped : 0ns);
+    evidence->describe(incident, was_long_anyway);
+    explain_backlog(incident, evidence->waited(), was_long_anyway ? 0ns : stopped);
     return incident;
   }
 
@@ -33,7 +33,7 @@ struct PoolDetector::Backlog final : Episode {
   Instant last_seen;
   Nanos longest_wait{};
   Nanos stopped{};
-  bool is_from_stop = false;  ///< No wait would have been too long without that.
+  bool was_long_anyway = false;  ///< Some wait would have been too long without that.
   std::uint32_t most_jobs = 0;
 };
 
@@ -44,7 +44,7 @@ void PoolDetector::observe(const Reading& reading, Lifecycle& lifecycle) {
     open_->last_seen = reading.at;
     open_->longest_wait = std::max(open_->longest_wait, wait);
     open_->stopped = stopped_;
-    open_->is_from_stop = stopped_ * 2 >= threshold_ && open_->longest_wait - stopped_ < threshold_;
+    open_->was_long_anyway |= wait - stopped_ >= threshold_;
     open_->most_jobs = std::max(open_->most_jobs, most_jobs_);
   }
   if (open_ && reading.at - open_->last_seen > std::max(kOverAfter, threshold_ * 2)) {

@@ -124,7 +124,7 @@ void PoolEvidence::describe(Incident& backlog, bool may_blame) const {
   backlog.stacks = tally.stacks();
   backlog.other_stacks = tally.whole();
   for (const WeightedStack& stack : backlog.stacks) backlog.other_stacks -= stack.weight;
-  backlog.blame = blockers(tally, false);
+  backlog.blame = blockers(tally, false, 1);
   // In a native stack these are the probe and libuv.
   std::erase_if(backlog.blame, [](const Blocker& it) {
     return it.frame.function->module && it.frame.function->origin != Origin::kOwn;

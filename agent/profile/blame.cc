@@ -160,7 +160,7 @@ std::optional<Frame> common_frame(const StackTally& tally, bool repetition) {
   return common ? std::optional(common->frame) : std::nullopt;
 }
 
-std::vector<Blocker> blockers(const StackTally& tally, bool repetition) {
+std::vector<Blocker> blockers(const StackTally& tally, bool repetition, std::uint32_t least_samples) {
   const WithCallees own(tally, &is_own, repetition);
   if (repetition || own.eligible * 2 <= tally.whole()) {
     if (const auto common = common_blocker(tally, own, repetition)) return {*common};
@@ -172,8 +172,7 @@ std::vector<Blocker> blockers(const StackTally& tally, bool repetition) {
   std::vector<Blocker> found;
   for (const auto& [function, account] : divide(tally, own)) {
     const Blocker blocker = account.as_blocker(tally.whole());
-    // One sample among others may have fallen in a function that took no time to speak of.
-    if (blocker.share > 0.5 || (blocker.share >= 0.1 && account.samples > 1)) found.push_back(blocker);
+    if (blocker.share > 0.5 || (blocker.share >= 0.1 && account.samples >= least_samples)) found.push_back(blocker);
   }
   std::ranges::sort(found, std::greater{},
                     [](const Blocker& it) { return std::tie(it.share, it.frame.function->name); });

@@ -29,6 +29,13 @@ test('one burst: what holds the threads, who submitted it, and how long its vict
   assert.ok(!JSON.stringify(result.report).includes(folder), 'no path is recorded');
 });
 
+test('four functions with one job each share the blame', async () => {
+  const { blame } = backlogOf(await run(nodeCase('pool', 'one_each', newFolder())));
+  const names = blame.map(({ culprit }) => culprit.function).sort();
+  assert.deepEqual(names, ['openAudit', 'openInbox', 'openOutbox', 'openSpool']);
+  for (const { share } of blame) near(share, 0.25, 0.1, 'a share');
+});
+
 test('a lookup that waits for other jobs is their victim', async () => {
   const incident = backlogOf(await run(nodeCase('pool', 'behind_opens', newFolder())));
   assertSubmitter(incident, 'fs.open', file, '// the opens');
