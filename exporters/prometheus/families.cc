@@ -12,11 +12,6 @@ namespace {
 
 constexpr const char* kPrefix = "loopscope_";
 
-/// Up to the end of its last label.
-std::string start_of_series(const Metric& metric, const char* suffix, const Labels& labels) {
-  return absl::StrCat(kPrefix, std::string(metric.name), suffix, "{", labels.text());
-}
-
 void add_line(std::string& lines, const Metric& metric, std::string_view suffix, const Labels& labels, auto value) {
   lines.append(kPrefix).append(metric.name).append(suffix);
   if (!labels.text().empty()) lines.append("{").append(labels.text()).append("}");
@@ -42,7 +37,8 @@ void Families::add(const Metric& metric, const Labels& labels, const v1::Histogr
   add_line(lines, metric, "_count", labels,
            std::reduce(histogram.bucket_counts().begin(), histogram.bucket_counts().end()));
   add_line(lines, metric, "_sum", labels, histogram.sum_seconds());
-  const std::string start = start_of_series(metric, "_bucket", labels) + (labels.text().empty() ? "le=\"" : ",le=\"");
+  const std::string start = absl::StrCat(kPrefix, std::string(metric.name), "_bucket{", labels.text(),
+                                         labels.text().empty() ? "le=\"" : ",le=\"");
   std::uint64_t count = 0;
   for (int i = 0; i < histogram.bucket_counts_size(); ++i) {
     const bool is_last = i == histogram.upper_bounds_seconds_size();

@@ -1,6 +1,6 @@
 #pragma once
 
-// Prometheus's text format. prometheus-cpp writes it through iostreams, which took nine tenths of a large scrape.
+// Prometheus's text format. prometheus-cpp writes it through iostreams, which took most of a large scrape.
 
 #include <map>
 #include <string>

@@ -168,8 +168,8 @@ void AgentLink::keep_connected() {
   pthread_setname_np(pthread_self(), "loopscope");
   std::unique_lock lock(link_mutex);
   const bool may_outlive_program = hello_.runtime.view() != "node";  // Node always ends with exit().
-  pollfd agent{socket_.get(), POLLIN, 0};
   for (Instant sample_at = Instant::max();;) {
+    pollfd agent{socket_.get(), POLLIN, 0};
     lock.unlock();
     const bool is_sampling = sample_at != Instant::max() && agent.fd >= 0;
     const Nanos wait = is_sampling ? std::max(sample_at - now(), Nanos{0}) : kReconnectAfter;
@@ -186,7 +186,6 @@ void AgentLink::keep_connected() {
     } catch (const std::exception&) {
       sample_at = Instant::max();  // Out of memory. This sample is lost, and the program is not.
     }
-    agent.fd = socket_.get();
   }
 }
 
